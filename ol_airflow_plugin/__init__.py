@@ -1,0 +1,1 @@
+"""OpenLineage events for Apache Airflow."""
