@@ -1,0 +1,68 @@
+"""What an extractor is: the public class, and the richer one behind the built-in extractors."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+from ol_airflow_plugin.config import Settings
+from ol_airflow_plugin.model import Json, Lineage
+from ol_airflow_plugin.policy import Controls
+
+Step = Literal["start", "complete", "failure"]
+Placement = Literal["skip", "inline", "isolated"]
+
+
+class Extractor:
+    """Tells what an operator reads and writes. Every step is optional; their results are merged."""
+
+    # Operator classes, or their names or dotted paths. Subclasses match too.
+    operators: ClassVar[Sequence[str | type]] = ()
+
+    def on_start(self, operator: Any, task_instance: Any) -> Lineage | None:
+        return None
+
+    def on_complete(self, operator: Any, task_instance: Any) -> Lineage | None:
+        return None
+
+    def on_failure(self, operator: Any, task_instance: Any) -> Lineage | None:
+        return None
+
+
+@dataclass(frozen=True)
+class Task:
+    """The try that lineage is being extracted from. `instance` is None in a preview."""
+
+    operator: Any
+    instance: Any
+    settings: Settings
+    controls: Controls
+
+
+class Source:
+    """One contributor to a try's lineage, as the registry's hook returns it. Lives as long as the try's process."""
+
+    name: str
+
+    def __init__(self, task: Task) -> None:
+        self.task = task
+        # JSON data. What an isolated step leaves here returns to the task's process for the next step.
+        self.memo: Json = {}
+
+    def attach(self) -> None:
+        """In the task's process, before the task's code runs."""
+
+    def detach(self) -> None:
+        """In the task's process, when the task's code has ended and before the last step."""
+
+    def prepare(self, step: Step) -> Placement:
+        """In the task's process: say where the step runs, and import what every child would import again."""
+        raise NotImplementedError
+
+    def extract(self, step: Step) -> Iterator[Lineage]:
+        """Yield all that this source knows. Each value replaces its earlier ones, also those of earlier steps.
+
+        Yielding before slow work means that a timeout or a crash loses only the rest.
+        """
+        raise NotImplementedError

@@ -1,0 +1,115 @@
+"""Throwaway database servers on loopback."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from tests.support.waiting import HOST, free_port, missing, program, wait_until
+
+
+class Server:
+    account = ""
+
+    def __enter__(self):
+        self.port = free_port()
+        self.folder = Path(tempfile.mkdtemp(prefix=f"ol-{self.account}-"))
+        # Neither server runs as root.
+        self._options = {"cwd": self.folder, "user": self.account if os.geteuid() == 0 else None}
+        set_up, serve = self.commands(self.folder / "data")
+        if self._options["user"]:
+            shutil.chown(self.folder, self.account)
+        subprocess.run(set_up, check=True, capture_output=True, **self._options)
+        with (self.folder / "log").open("wb") as log:
+            self._process = subprocess.Popen(serve, stdout=log, stderr=log, **self._options)
+        wait_until(f"{self.account} to answer", self._answers)
+        return self
+
+    def __exit__(self, *_):
+        self._process.send_signal(self.stop_signal)
+        self._process.wait(60)
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _answers(self):
+        assert self._process.poll() is None, (self.folder / "log").read_text()
+        try:
+            return self.execute("SELECT 1")
+        except Exception:
+            return False
+
+    def execute(self, sql, database=None):
+        """Run SQL with autocommit, and return its rows."""
+        with closing(self.connect(database)) as connection, closing(connection.cursor()) as cursor:
+            cursor.execute(sql)
+            return [tuple(row) for row in cursor.fetchall()] if cursor.description else []
+
+
+class Postgres(Server):
+    """User `postgres`, any password."""
+
+    account = "postgres"
+    stop_signal = 3  # SIGQUIT: do not wait for clients.
+
+    def commands(self, data):
+        found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+        binaries = Path(found or missing("PostgreSQL's server is not installed")).resolve().parent
+        return (
+            [binaries / "initdb", "-D", data, "-U", "postgres", "-A", "trust", "-E", "UTF8", "-N"],
+            [
+                binaries / "postgres",
+                "-D",
+                data,
+                "-h",
+                HOST,
+                "-p",
+                str(self.port),
+                "-k",
+                "",
+                "-F",
+                "-N",
+                "300",
+            ],
+        )
+
+    def connect(self, database=None):
+        import psycopg2
+
+        connection = psycopg2.connect(
+            host=HOST, port=self.port, user="postgres", dbname=database or "postgres"
+        )
+        connection.autocommit = True
+        return connection
+
+    def url(self, database, scheme="postgresql+psycopg2"):
+        return f"{scheme}://postgres@{HOST}:{self.port}/{database}"
+
+
+class MariaDB(Server):
+    """User `root`, any password."""
+
+    account = "mysql"
+    stop_signal = 9
+
+    def commands(self, data):
+        common = ["--no-defaults", f"--datadir={data}"]
+        network = [f"--bind-address={HOST}", f"--port={self.port}", f"--socket={self.folder}/socket"]
+        return (
+            [program("mariadb-install-db"), *common, "--skip-test-db"],
+            [
+                program("mariadbd"),
+                *common,
+                *network,
+                "--skip-grant-tables",
+                "--innodb-flush-log-at-trx-commit=0",
+            ],
+        )
+
+    def connect(self, database=None):
+        import pymysql
+
+        return pymysql.connect(host=HOST, port=self.port, user="root", database=database, autocommit=True)
+
+    def url(self, database, scheme="mysql+pymysql"):
+        return f"{scheme}://root@{HOST}:{self.port}/{database}"
