@@ -1,0 +1,1 @@
+"""The lineage page: its routes, and its place in Airflow's UI."""
