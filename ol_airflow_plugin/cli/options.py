@@ -1,0 +1,93 @@
+"""The options that several commands share."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime, timedelta, timezone
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .failure import UNAVAILABLE, USAGE, CommandError
+
+if TYPE_CHECKING:
+    from ol_airflow_plugin.config import Settings
+    from ol_airflow_plugin.store import Store
+
+
+def add_json_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def add_home_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--home", metavar="DIR", help="an Airflow home to use in place of $AIRFLOW_HOME")
+
+
+def add_store_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--store",
+        metavar="URL|PATH",
+        help="a PostgreSQL URL or an SQLite file (default: the configured store)",
+    )
+    add_home_option(parser)
+
+
+def settings_for(args: argparse.Namespace) -> Settings:
+    """The settings that Airflow's processes would have in the chosen home."""
+    from ol_airflow_plugin.config import load_settings
+
+    if home := getattr(args, "home", None):
+        folder = Path(home).expanduser().absolute()
+        if not folder.is_dir():
+            raise CommandError(f"--home {home} is not a folder", status=USAGE)
+        os.environ["AIRFLOW_HOME"] = str(folder)
+    return load_settings()
+
+
+def store_location(args: argparse.Namespace) -> str:
+    return str(args.store or settings_for(args).resolved_store_url)
+
+
+@contextmanager
+def open_store(args: argparse.Namespace, *, create: bool = False) -> Iterator[Store]:
+    """The chosen store. Its errors end the command, also those inside the `with`."""
+    from ol_airflow_plugin.store import Store, StoreError, StoreMissingError
+
+    settings = settings_for(args)
+    limits = settings.store_retention_days, settings.store_max_events
+    try:
+        with Store.open(store_location(args), *limits, create=create) as store:
+            yield store
+    except StoreMissingError as error:
+        if args.store:
+            hint = "Check --store. `ol-airflow import FILE` makes a new store."
+        elif settings.store_enabled:
+            hint = "Run a DAG first, or name another store with --store or --home."
+        else:
+            hint = "The store is off. Set OPENLINEAGE_STORE=true for Airflow, or name one with --store or --home."
+        raise CommandError(str(error), hint, status=UNAVAILABLE) from None
+    except StoreError as error:
+        raise CommandError(str(error), status=UNAVAILABLE) from None
+
+
+def positive(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,9}", text) or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def moment(text: str) -> datetime:
+    """An age such as `2h`, or an ISO 8601 date or time, in UTC unless it names a zone."""
+    if age := re.fullmatch(r"([0-9]{1,4})([mhdw])", text):
+        unit = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}[age[2]]
+        return datetime.now(timezone.utc) - timedelta(**{unit: int(age[1])})
+    try:
+        parsed = datetime.fromisoformat(re.sub("[zZ]$", "+00:00", text))
+    except ValueError:
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not an age (30m, 2h, 7d) or a date (2026-01-31)"
+        ) from None
+    return parsed.replace(tzinfo=parsed.tzinfo or timezone.utc)

@@ -1,0 +1,124 @@
+"""Reads of runs and their events."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from sqlalchemy import func, select
+
+from .encoding import iso, unpack
+from .intake import Json
+from .results import Gap, Ref, Run, RunDetail, Use
+from .run_state import RunState
+from .session import Session
+from .tables import events, runs
+
+MAX_CHILDREN = 500
+_EVENTS_FOR_FACETS = 20
+
+
+def run_of(row: Any, state: RunState | None = None) -> Run:
+    state = state or RunState.load(row.state)
+    end, place = state.fact("end"), state.fact("place")
+    counts: dict[bool, int] = {}
+    for _, is_output, known in state.each_dataset():
+        if "rows" in known:
+            counts[is_output] = counts.get(is_output, 0) + known["rows"]
+    return Run(
+        run_id=row.run_id,
+        job=Ref("job", *state.fact("job")),
+        type=row.type,
+        outcome=row.outcome,
+        partial=row.partial,
+        started=iso(row.started),
+        ended=iso(end[2]) if end else None,
+        seconds=(end[2] - row.started) / 1e6 if end else None,
+        dag_id=row.dag_id,
+        dag_run_id=row.dag_run_id,
+        task_id=row.task_id,
+        map_index=row.map_index,
+        try_number=place[4] if place else None,
+        is_airflow=bool(place),
+        trigger=state.fact("trigger"),
+        actor=state.fact("actor"),
+        version=state.fact("version"),
+        rows_read=counts.get(False),
+        rows_written=counts.get(True),
+        error=state.fact("error"),
+    )
+
+
+def use_of(known: Json) -> Use:
+    ref = Ref("dataset", *known["name"])
+    return Use(ref, known.get("rows"), known.get("size"), known.get("version"), known.get("change"))
+
+
+def run_detail(session: Session, run_id: str) -> RunDetail | None:
+    found = session.rows(select(runs).where(runs.c.run_id == run_id), runs)
+    if not found:
+        return None
+    row, state = found[0], RunState.load(found[0].state)
+    parents = session.rows_in(select(runs), runs.c.run_id, [row.parent_run_id] if row.parent_run_id else [])
+    below = select(runs).where(runs.c.parent_run_id == run_id).order_by(runs.c.started, runs.c.run_id)
+    children = session.rows(below.limit(MAX_CHILDREN + 1), runs)
+    history = events_of(session, run_id, _EVENTS_FOR_FACETS)
+    run_facets, job_facets = _facets(history, "run"), _facets(history, "job")
+    uses = sorted(
+        ((is_output, use_of(known)) for _, is_output, known in state.each_dataset()),
+        key=lambda pair: pair[1].dataset,
+    )
+    count = select(func.count()).select_from(events).where(events.c.run_id == run_id)
+    return RunDetail(
+        run=run_of(row, state),
+        parent=run_of(parents[0]) if parents else None,
+        children=tuple(map(run_of, children[:MAX_CHILDREN])),
+        more_children=len(children) > MAX_CHILDREN,
+        inputs=tuple(use for is_output, use in uses if not is_output),
+        outputs=tuple(use for is_output, use in uses if is_output),
+        gaps=_gaps(run_facets.get("extractionError", {})) if row.partial else (),
+        sql=_text(job_facets.get("sql", {}).get("query")),
+        stack_trace=_text(run_facets.get("errorMessage", {}).get("stackTrace")),
+        refused=tuple(state.refused),
+        run_facets=run_facets,
+        job_facets=job_facets,
+        event_count=session.connection.execute(count).scalar_one(),
+    )
+
+
+def events_of(session: Session, run_id: str, limit: int) -> list[Json]:
+    """A visible run's events in order: all of them, or else its first and its latest."""
+    columns = select(events.c.phase, events.c.time, events.c.digest, events.c.id).where(
+        events.c.run_id == run_id
+    )
+    newest = columns.order_by(events.c.time.desc(), events.c.digest.desc()).limit(max(limit - 1, 1))
+    oldest = columns.order_by(events.c.time, events.c.digest).limit(1)
+    found = {tuple(row) for query in (oldest, newest) for row in session.connection.execute(query).all()}
+    ids = [row[3] for row in sorted(found)][-limit:]
+    query = select(events.c.id, events.c.body).where(events.c.id.in_(ids))
+    bodies = dict(map(tuple, session.connection.execute(query).all()))
+    return [unpack(bodies[id_]) for id_ in ids]
+
+
+def _facets(history: list[Json], holder: str) -> dict[str, Json]:
+    """A later facet replaces an earlier one of the same name."""
+    return {
+        name: facet
+        for event in history
+        if isinstance(facets := event[holder].get("facets"), dict)
+        for name, facet in facets.items()
+        if isinstance(facet, dict)
+    }
+
+
+def _gaps(facet: Json) -> tuple[Gap, ...]:
+    errors = facet.get("errors")
+    gaps = [
+        Gap(_text(error.get("task")), _text(error.get("errorMessage")) or "No cause was given")
+        for error in (errors if isinstance(errors, list) else ())
+        if isinstance(error, dict)
+    ]
+    return tuple(gaps) or (Gap(None, "No cause was given"),)
+
+
+def _text(value: object) -> str | None:
+    return value if isinstance(value, str) else None

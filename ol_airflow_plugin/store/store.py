@@ -1,0 +1,95 @@
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Collection, Sequence
+
+from sqlalchemy import func, select
+
+from . import migrations, retention, tables, writer
+from .database import Database
+from .encoding import iso
+from .intake import Arrival, InvalidEventError, read_event
+from .results import Receipt, Status
+from .view import View
+
+# How many more events than it adds a write may remove, so that no write holds the lock for long.
+_PRUNE_STEP = 2000
+
+
+class Store:
+    """Safe to share between threads. Trouble with the database is always a `StoreError`."""
+
+    def __init__(self, database: Database, retention_days: float, max_events: int) -> None:
+        self._database = database
+        self._retention_days = retention_days
+        self._max_events = max_events
+
+    @classmethod
+    def open(
+        cls,
+        url: str | os.PathLike[str],
+        retention_days: float = 90.0,
+        max_events: int = 1_000_000,
+        *,
+        create: bool = True,
+    ) -> Store:
+        """Open an SQLite path or a database URL. A limit of 0 is no limit; only writes apply the limits."""
+        database = Database(url, create=create)
+        try:
+            migrations.prepare(database, create=create)
+        except BaseException:
+            database.close()
+            raise
+        return cls(database, max(retention_days, 0), max(max_events, 0))
+
+    @property
+    def name(self) -> str:
+        """The path, or the URL without its password."""
+        return self._database.name
+
+    def add(self, events: Sequence[object]) -> list[Receipt]:
+        """Store the events in one transaction, and say what became of each. A bad event raises nothing."""
+        read = [_read(event) for event in events]
+        arrivals = [item for item in read if isinstance(item, Arrival)]
+        now = int(time.time() * 1e6)
+        received_before = now - int(self._retention_days * 86_400e6) if self._retention_days else 0
+        with self._database.writing() as connection:
+            migrations.check_version(connection, self._database)
+            receipts = iter(writer.write(connection, arrivals, now))
+            retention.prune(
+                connection,
+                received_before=received_before,
+                max_events=self._max_events,
+                at_most=len(arrivals) + _PRUNE_STEP,
+            )
+        return [item if isinstance(item, Receipt) else next(receipts) for item in read]
+
+    def view(self, dags: Collection[str] | None = None) -> View:
+        """The reads. With `dags`, nothing shows that came from another DAG, or from no DAG."""
+        return View(self._database, dags)
+
+    def status(self) -> Status:
+        events = tables.events
+        with self._database.reading() as connection:
+            version = migrations.check_version(connection, self._database)
+            first = connection.execute(select(func.min(events.c.id))).scalar()
+            newest = select(events.c.id, events.c.received).order_by(events.c.id.desc()).limit(1)
+            last = connection.execute(newest).first()
+        return Status(self.name, version, last[0] - first + 1 if last else 0, iso(last[1]) if last else None)
+
+    def close(self) -> None:
+        self._database.close()
+
+    def __enter__(self) -> Store:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _read(event: object) -> Arrival | Receipt:
+    try:
+        return read_event(event)
+    except InvalidEventError as error:
+        return Receipt("invalid", str(error))
