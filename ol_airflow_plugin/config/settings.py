@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from ol_airflow_plugin.config import client, paths
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -32,6 +34,7 @@ class Settings:
     include_arguments: bool = False
     include_parameters: bool = False
     include_run_conf: bool = False
+    include_full_task_info: bool = False
     redact_sql_literals: bool = False
     debug_mode: bool = False
     max_event_bytes: int = 300_000
@@ -57,3 +60,73 @@ class Settings:
     store_max_events: int = 1_000_000
     explorer_url: str | None = None
     marquez_url: str | None = None
+
+    # The backend. `transport`, `config` and `config_conn_id` are read into `client_config`.
+    url: str | None = field(default=None, repr=False)
+    endpoint: str | None = field(default=None, repr=False)
+    api_key: str | None = field(default=None, repr=False)
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    gzip: bool = False
+    ca_bundle: str | None = None
+    verify_tls: bool = True
+    timeout_ms: int = 5000
+    batch: bool = False
+    batch_size: int = 100
+    transport: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    config: str | None = None
+    config_conn_id: str | None = None
+
+    # The spool and the sender.
+    spool_dir: str | None = None
+    spool_max_bytes: int = 1 << 30
+    spool_max_age_days: float = 7.0
+    sender_idle_timeout: float = 120.0
+    one_shot: bool | None = None  # None: where Airflow or the platform says so.
+    one_shot_timeout: float = 8.0
+
+    # The rest are not settings: `load_settings` works them out.
+    problems: tuple[str, ...] = ()
+    origins: Mapping[str, str] = field(default_factory=dict, repr=False)
+    # openlineage-python's configuration, merged from every source but a connection.
+    client_config: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    # Why the backend's configuration cannot be used. Events are kept until it can.
+    transport_problem: str | None = field(default=None, repr=False)
+    # Airflow's own folders, from which the sender may import a user's classes.
+    import_paths: tuple[str, ...] = field(default=(), repr=False)
+    airflow_home: str = field(default_factory=paths.airflow_home, repr=False)
+    # What `refreshed` needs: the YAML file's path and state, and the sources that cannot be read again.
+    loaded_from: Any = field(default=None, repr=False, compare=False)
+
+    @property
+    def transport_config(self) -> dict[str, Any] | None:
+        """The transport as openlineage-python takes it, before any Airflow connection is read."""
+        return client.transport_of(self)
+
+    @property
+    def has_transport(self) -> bool:
+        """Whether a backend was asked for, even if wrongly."""
+        return bool(self.config_conn_id or self.transport_problem or self.transport_config)
+
+    @property
+    def store_enabled(self) -> bool:
+        return bool(self.store_url or not self.has_transport) if self.store is None else self.store
+
+    @property
+    def resolved_store_url(self) -> str:
+        return self.store_url or f"sqlite:///{paths.store_file(self.spool_dir, self.airflow_home)}"
+
+    @property
+    def spool_path(self) -> str:
+        """This user's spool. It need not exist yet."""
+        return paths.spool_folder(self.spool_dir, self.airflow_home)
+
+    @property
+    def credentials(self) -> frozenset[str]:
+        """The secrets among the settings, which no event or message may hold."""
+        own = {"api_key": self.api_key, "headers": self.headers, "url": self.url, "store": self.store_url}
+        return client.credentials_in([own, self.transport, self.client_config.get("transport")])
+
+
+DERIVED = frozenset(
+    ("problems", "origins", "client_config", "transport_problem", "import_paths", "airflow_home", "loaded_from")
+)
