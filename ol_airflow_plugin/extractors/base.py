@@ -29,6 +29,11 @@ class Extractor:
     def on_failure(self, operator: Any, task_instance: Any) -> Lineage | None:
         return None
 
+    @classmethod
+    def get_operator_classnames(cls) -> list[str]:
+        # The official provider's plugin fails to load if a configured extractor lacks this.
+        return []
+
 
 @dataclass(frozen=True)
 class Task:
@@ -41,9 +46,15 @@ class Task:
 
 
 class Source:
-    """One contributor to a try's lineage, as the registry's hook returns it. Lives as long as the try's process."""
+    """One contributor to a try's lineage. It lives as long as the try's process."""
 
     name: str
+    # It watches the task's code, so its "complete" step also runs before a deferral or a reschedule.
+    observes: bool = False
+    # Where it quotes SQL that another source analysed, that source decides the tables and columns.
+    defers_to_sql: bool = False
+    # An isolated step of this source runs only once that source's step has ended.
+    after: Source | None = None
 
     def __init__(self, task: Task) -> None:
         self.task = task
@@ -56,13 +67,20 @@ class Source:
     def detach(self) -> None:
         """In the task's process, when the task's code has ended and before the last step."""
 
+    def close(self) -> None:
+        """In the task's process, after the last step."""
+
     def prepare(self, step: Step) -> Placement:
         """In the task's process: say where the step runs, and import what every child would import again."""
         raise NotImplementedError
 
     def extract(self, step: Step) -> Iterator[Lineage]:
-        """Yield all that this source knows. Each value replaces its earlier ones, also those of earlier steps.
+        """Yield all that this source knows. Each value replaces all earlier ones, of any step.
 
         Yielding before slow work means that a timeout or a crash loses only the rest.
         """
         raise NotImplementedError
+
+    def poll(self) -> Lineage | None:
+        """Before a RUNNING event, on its thread: all that this source knows, if that is quick to tell."""
+        return None

@@ -1,0 +1,113 @@
+"""Registered extractors as sources. Their modules are imported, and their code runs, only in isolation."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from ol_airflow_plugin.extractors.base import Placement, Source, Step, Task
+from ol_airflow_plugin.extractors.hookspecs import hookimpl
+from ol_airflow_plugin.extractors.matching import NeedsImportError, distance, names_of
+from ol_airflow_plugin.extractors.methods import Stepwise, provider_code
+from ol_airflow_plugin.extractors.registration import (
+    Registration,
+    configured,
+    entry_point_paths,
+    import_path,
+    is_extractor,
+)
+from ol_airflow_plugin.model import Lineage
+
+__all__ = ["Loading", "configured", "openlineage_sources", "warm_up"]
+
+
+def warm_up() -> None:
+    entry_point_paths()
+
+
+@hookimpl
+def openlineage_sources(task: Task) -> list[Source]:
+    rivals = [Loading(task, entry) for entry in configured(task.settings)]
+    rivals = [rival for rival in rivals if rival.memo.get("distance", 0) is not None]
+    return [*rivals, *(Registered(task, rival, rivals) for rival in rivals)]
+
+
+class Loading(Source):
+    """Finds how closely one registration matches the operator: `memo["distance"]`, or None."""
+
+    def __init__(self, task: Task, entry: Registration) -> None:
+        super().__init__(task)
+        self.name, self.entry = entry.path, entry
+        self._tried = self.is_due = False
+        if task.operator is not None and (names := self._names_without_code()) is not None:
+            with contextlib.suppress(NeedsImportError):
+                self.memo["distance"] = distance(names, task.operator, may_import=False)
+
+    def _names_without_code(self) -> list[str] | None:
+        if self.entry.operators is not None:
+            return names_of(self.entry.operators)
+        return names_of(getattr(self.entry.loaded, "operators", ())) or None
+
+    def load(self) -> Any:
+        extractor = self.entry.loaded or import_path(self.entry.path)
+        if not is_extractor(extractor):
+            raise TypeError(f"{self.entry.path} is not an extractor class")
+        return extractor
+
+    def prepare(self, step: Step) -> Placement:
+        self.is_due = not self._tried and "distance" not in self.memo
+        self._tried = True
+        return "isolated" if self.is_due else "skip"
+
+    def extract(self, step: Step) -> Iterator[Lineage]:
+        with provider_code(None):
+            extractor = self.load()
+            listed = self.entry.operators or getattr(extractor, "operators", ())
+            names = names_of(listed or getattr(extractor, "get_operator_classnames", list)())
+        if not names:
+            raise ValueError("it names no operator: set its `operators`")
+        self.memo["distance"] = distance(names, self.task.operator, may_import=True)
+        return iter(())
+
+
+class Registered(Stepwise):
+    """One extractor. It runs unless another is registered for a class closer to the operator's own."""
+
+    def __init__(self, task: Task, loading: Loading, rivals: list[Loading]) -> None:
+        super().__init__(task)
+        self.name, self.after = loading.name, loading
+        self._loading, self._rivals = loading, rivals
+
+    def _is_closest(self) -> bool:
+        own = self._loading.memo.get("distance")
+        others = (rival.memo.get("distance") for rival in self._rivals)
+        return own is not None and all(other is None or own <= other for other in others)
+
+    def prepare(self, step: Step) -> Placement:
+        if not (self._loading.is_due or self._is_closest()):
+            return "skip"
+        self.begin(step)
+        return "isolated"
+
+    def calls(self, step: Step) -> Iterator[Callable[[], Any]]:
+        if not self._is_closest():
+            return
+        extractor = self._loading.load()
+        operator, instance = self.task.operator, self.task.instance
+        if hasattr(extractor, "extract") and not hasattr(extractor, "on_start"):
+            yield self._provider_step(extractor(operator), step)
+            return
+        ours = extractor()
+        # Where no START was sent from this process, the end event still needs what the start step tells.
+        for name in (step,) if step == "start" or self.had_start else ("start", step):
+            if method := getattr(ours, f"on_{name}", None):
+                yield lambda method=method: method(operator, instance)  # type: ignore[misc]
+
+    def _provider_step(self, extractor: Any, step: Step) -> Callable[[], Any]:
+        extractor.source_code_enabled = self.task.controls.include_source_code
+        names = {"start": (), "complete": ("complete",), "failure": ("failure", "complete")}[step]
+        for name in names:
+            if method := getattr(extractor, f"extract_on_{name}", None):
+                return lambda: method(self.task.instance)
+        return extractor.extract  # type: ignore[no-any-return]

@@ -1,0 +1,28 @@
+"""How a source's failure is put into words."""
+
+from __future__ import annotations
+
+import logging
+import traceback
+
+from ol_airflow_plugin.model import Gap
+
+log = logging.getLogger(__package__)
+
+_LONGEST_CAUSE = 2000
+_LONGEST_TRACE = 8000
+
+
+def gap_from(source: str, error: BaseException) -> Gap:
+    from ol_airflow_plugin.redact import redact_text
+
+    # Redact before cutting: half a secret is no longer recognised.
+    cause = redact_text("".join(traceback.format_exception_only(error)).strip())
+    trace = redact_text("".join(traceback.format_exception(error)))
+    return Gap(source, cause[:_LONGEST_CAUSE], trace[-_LONGEST_TRACE:])
+
+
+def warn(gap: Gap) -> None:
+    from ol_airflow_plugin.redact import redact_text
+
+    log.warning("OpenLineage: %s", redact_text(f"{gap.source}: {gap.cause}"))
