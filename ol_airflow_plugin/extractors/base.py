@@ -43,6 +43,12 @@ class Task:
     instance: Any
     settings: Settings
     controls: Controls
+    is_unit_test: bool = False
+
+    @property
+    def remembers(self) -> bool:
+        """Whether what is learnt here may be kept on disk for other tasks."""
+        return self.instance is not None and not self.is_unit_test
 
 
 class Source:

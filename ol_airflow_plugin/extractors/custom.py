@@ -6,6 +6,7 @@ import contextlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from ol_airflow_plugin.extractors import acquaintance
 from ol_airflow_plugin.extractors.base import Placement, Source, Step, Task
 from ol_airflow_plugin.extractors.hookspecs import hookimpl
 from ol_airflow_plugin.extractors.matching import NeedsImportError, distance, names_of
@@ -43,6 +44,11 @@ class Loading(Source):
         if task.operator is not None and (names := self._names_without_code()) is not None:
             with contextlib.suppress(NeedsImportError):
                 self.memo["distance"] = distance(names, task.operator, may_import=False)
+        elif task.remembers and (names := acquaintance.recall(entry.path, task.settings)):
+            with contextlib.suppress(NeedsImportError):
+                # What an earlier task learnt may rule an extractor out, but never in.
+                if distance(names, task.operator, may_import=False) is None:
+                    self.memo["distance"] = None
 
     def _names_without_code(self) -> list[str] | None:
         if self.entry.operators is not None:
@@ -68,6 +74,8 @@ class Loading(Source):
         if not names:
             raise ValueError("it names no operator: set its `operators`")
         self.memo["distance"] = distance(names, self.task.operator, may_import=True)
+        if self.entry.operators is None and self.task.remembers:
+            acquaintance.remember(self.entry.path, extractor, names, self.task.settings)
         return iter(())
 
 

@@ -151,7 +151,7 @@ class HandBackXCom(Source):
 
         def watching(cls: type, /, *args: Any, **kwargs: Any) -> Any:
             with contextlib.suppress(Exception):
-                self._notice(**{**dict(zip(("key", "value"), args, strict=False)), **kwargs})
+                self.notice(**{**dict(zip(("key", "value"), args, strict=False)), **kwargs})
             return original.__get__(None, cls)(*args, **kwargs)
 
         self._watched, self._own = xcom, vars(xcom).get("set")
@@ -163,7 +163,7 @@ class HandBackXCom(Source):
         elif self._watched:
             type.__delattr__(self._watched, "set")
 
-    def _notice(self, key: str, value: Any, task_id: str | None = None, **_: Any) -> None:
+    def notice(self, key: str, value: Any, task_id: str | None = None, **_: Any) -> None:
         if key not in (XCOM_KEY, "return_value") or task_id not in (None, self.task.operator.task_id):
             return
         # A command's last line of output is text.

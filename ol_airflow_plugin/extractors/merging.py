@@ -25,6 +25,15 @@ def merge(parts: Sequence[Lineage]) -> Lineage:
     )
 
 
+def add_up(parts: Sequence[Lineage]) -> Lineage:
+    """Like `merge`, for parts that each counted rows of their own."""
+    return replace(
+        merge(parts),
+        inputs=unite((dataset for part in parts for dataset in part.inputs), add_counts=True),
+        outputs=unite((dataset for part in parts for dataset in part.outputs), add_counts=True),
+    )
+
+
 def unite(datasets: Iterable[Dataset], add_counts: bool = False) -> tuple[Dataset, ...]:
     """One dataset per name. Two sources count the same rows, whereas the counts of two parts add up."""
     united: dict[tuple[str, str], Dataset] = {}

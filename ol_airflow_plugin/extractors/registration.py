@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, overload
 
 if TYPE_CHECKING:
@@ -58,6 +59,19 @@ def register_extractor(*targets: Any) -> Any:
     if len(targets) == 1 and is_extractor(targets[0]) and not hasattr(targets[0], "template_fields"):
         return register(targets[0], ())
     return register
+
+
+@contextlib.contextmanager
+def for_now(extractors: Iterable[type]) -> Iterator[None]:
+    """Register these classes for the length of a block."""
+    before = dict(_decorated)
+    try:
+        for extractor in extractors:
+            register_extractor()(extractor)
+        yield
+    finally:
+        _decorated.clear()
+        _decorated.update(before)
 
 
 @functools.cache

@@ -55,13 +55,14 @@ class TaskLineage:
         self._said: dict[Source, Lineage] = {}
         self._added: Lineage | None = None
         self._spilled: Lineage | None = None
+        self._earlier: Lineage | None = None
         self._tally: Tally | None = None
         self._gaps: dict[Gap, None] = {}
         self._warned: set[tuple[str, str]] = set()
         self._announced: set[tuple[str, tuple[str, str]]] = set()
         self._is_started = self._is_detached = self._is_closed = False
 
-        self._sources, gaps = self._guarded("registry", registry.sources_for, task) or ([], [])
+        self.sources, gaps = self._guarded("registry", registry.sources_for, task) or ([], [])
         self._gaps.update(dict.fromkeys(gaps))
         self.streaming_interval = self._guarded("streaming", interval_of, task.operator, task.settings)
         interval = self.streaming_interval or task.settings.running_interval
@@ -69,13 +70,13 @@ class TaskLineage:
         self._outer = runtime.active_session
         self._spill_folder = None
         if task.instance is not None:
-            self._each(self._sources, "attach")
+            self._each(self.sources, "attach")
             self._spill_folder = runtime.spill_folder(os.environ.get(runtime.HANDBACK_VARIABLE, ""))
             runtime.active_session = self
 
     def start(self) -> Lineage:
         if self._is_live() and not self._is_started:
-            self._extract(self._sources, "start", self._deadline())
+            self._extract(self.sources, "start", self._deadline())
             self._is_started = True
             if self.task.instance is not None:
                 self._guarded("RUNNING event", self._pulse.begin)
@@ -84,10 +85,10 @@ class TaskLineage:
         return known
 
     def finish(self, step: Literal["complete", "failure"]) -> Lineage:
-        return self._end(self._sources, step)
+        return self._end(self.sources, step)
 
     def pause(self) -> Lineage:
-        return self._end([source for source in self._sources if source.observes], "complete")
+        return self._end([source for source in self.sources if source.observes], "complete")
 
     def close(self) -> None:
         """Let go of the task without a last step."""
@@ -97,7 +98,7 @@ class TaskLineage:
             if runtime.active_session is self:
                 runtime.active_session = self._outer if self._outer and self._outer._is_live() else None
             if self.task.instance is not None:
-                self._each(self._sources, "close")
+                self._each(self.sources, "close")
 
     def known(self) -> Lineage:
         if os.getpid() != self.pid:  # A thread that is gone may have held a lock at the fork.
@@ -112,6 +113,11 @@ class TaskLineage:
             runtime.pass_to_task(lineage, self.task.settings)
         elif not self._is_closed:
             self._guarded("merging", self._add, lineage)
+
+    def carry_over(self, earlier: Lineage) -> None:
+        """What `pause()` returned in an earlier process of this try. Rows counted there and here add up."""
+        self._earlier = earlier
+        self._announced |= _keys(earlier)
 
     @property
     def tally(self) -> Tally:
@@ -159,7 +165,7 @@ class TaskLineage:
                 self._pulse.stop((deadline - time.monotonic()) / 2)
             finally:
                 if self.task.instance is not None:
-                    self._each(reversed(self._sources), "detach")
+                    self._each(reversed(self.sources), "detach")
 
     def _extract(self, sources: list[Source], step: Step, deadline: float) -> None:
         isolated = []
@@ -191,7 +197,7 @@ class TaskLineage:
             self._spilled = tally.lineage()
 
     def _beat(self, is_periodic: bool) -> bool:
-        for source in self._sources:
+        for source in self.sources:
             if lineage := self._guarded(source.name, source.poll):
                 self._said[source] = lineage
         self._guarded("current_run", self._collect_spill)
@@ -205,25 +211,36 @@ class TaskLineage:
 
     def _merged(self) -> Lineage | None:
         if not (self._said or self._tally or self._added or self._spilled):
-            return None
-        from ol_airflow_plugin.extractors.merging import defer_to_analysis, merge, unite
+            return self._earlier
+        from ol_airflow_plugin.extractors.merging import add_up, defer_to_analysis, merge
         from ol_airflow_plugin.extractors.shaping import shape
 
         settings = self.task.settings
         # The task's own process and its workers each count their own rows.
-        own = [part for part in (self._tally and self._tally.lineage(), self._spilled) if part]
-        inputs = unite((dataset for part in own for dataset in part.inputs), add_counts=True)
-        outputs = unite((dataset for part in own for dataset in part.outputs), add_counts=True)
-        parts = [shape(replace(merge(own), inputs=inputs, outputs=outputs), settings)]
+        own = shape(
+            add_up([part for part in (self._tally and self._tally.lineage(), self._spilled) if part]),
+            settings,
+        )
         said = {
-            source: shape(self._said[source], settings) for source in self._sources if source in self._said
+            source: shape(self._said[source], settings) for source in self.sources if source in self._said
         }
         analysed = merge([part for source, part in said.items() if part.sql and not source.defers_to_sql])
-        parts += [
+        parts = [
             defer_to_analysis(part, analysed) if source.defers_to_sql else part
             for source, part in said.items()
         ]
-        return merge([*parts, shape(self._added or Lineage(), settings)])
+        known = merge([own, *parts, shape(self._added or Lineage(), settings)])
+        if self._earlier is None:
+            return known
+        # Only what watches the task's code counts anew in each process. An extractor repeats itself.
+        counted = merge([own, *(part for source, part in said.items() if source.observes)])
+        summed = add_up([counted, self._earlier])
+        keys = _keys(counted)
+        inputs, outputs = (
+            tuple(dataset for dataset in getattr(summed, side) if (side, dataset.key) in keys)
+            for side in ("inputs", "outputs")
+        )
+        return merge([Lineage(inputs, outputs), known, self._earlier])
 
     def _report(self) -> Lineage:
         """What is known, with a warning in the task's log for each new gap."""

@@ -6,15 +6,16 @@ They exist only inside an isolated child, so nothing else in Airflow can take th
 from __future__ import annotations
 
 import contextlib
-import importlib.machinery
-import importlib.util
 import logging
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from importlib.machinery import ModuleSpec
+from types import ModuleType
 from typing import Any
 
 _PACKAGE = "airflow.providers.openlineage"
+_MODULES = (_PACKAGE, f"{_PACKAGE}.extractors", f"{_PACKAGE}.extractors.base")
 
 
 @dataclass
@@ -47,18 +48,29 @@ class BaseExtractor:
         return self.extract_on_complete(task_instance)
 
 
+class _Finder:
+    """Asked last, so an installed provider always comes first."""
+
+    def __init__(self) -> None:
+        self.made: list[str] = []
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        return ModuleSpec(name, self, is_package=True) if name in _MODULES else None  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        vars(module).update(OperatorLineage=OperatorLineage, BaseExtractor=BaseExtractor)
+        self.made.append(module.__name__)
+
+
 @contextlib.contextmanager
 def provider_modules() -> Iterator[None]:
-    if _PACKAGE in sys.modules or importlib.util.find_spec(_PACKAGE):
-        yield
-        return
-    names = (_PACKAGE, f"{_PACKAGE}.extractors", f"{_PACKAGE}.extractors.base")
-    for name in names:
-        module = importlib.util.module_from_spec(importlib.machinery.ModuleSpec(name, None, is_package=True))
-        vars(module).update(OperatorLineage=OperatorLineage, BaseExtractor=BaseExtractor)
-        sys.modules[name] = module
+    sys.meta_path.append(finder := _Finder())
     try:
         yield
     finally:
-        for name in names:
+        sys.meta_path.remove(finder)
+        for name in finder.made:
             sys.modules.pop(name, None)
