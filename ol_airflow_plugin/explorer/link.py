@@ -6,14 +6,14 @@ from typing import Any
 from urllib.parse import quote, urlencode
 
 from ol_airflow_plugin.config import Settings
+from ol_airflow_plugin.explorer import UI_PORT
 from ol_airflow_plugin.naming import task_job_name
 
-UI_PORT = 8642
 UI_URL = f"http://127.0.0.1:{UI_PORT}"
 
 
 class ExplorerLink:
-    """Has the shape of Airflow's `BaseOperatorLink`, whose module is too heavy for every process to import."""
+    """Shaped like Airflow's `BaseOperatorLink`, whose module is too heavy for every process to import."""
 
     name = "Open in explorer"
     xcom_key = "_link_ExplorerLink"

@@ -26,8 +26,8 @@ _VIEWS = {
 }
 _ICON = (
     '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24" fill="none" stroke="{}" stroke-width="2">'
-    '<circle cx="4.5" cy="5.5" r="2.5"/><circle cx="4.5" cy="18.5" r="2.5"/><circle cx="19.5" cy="12" r="2.5"/>'
-    '<path d="M7 5.5c6 0 4 6.5 10 6.5M7 18.5c6 0 4-6.5 10-6.5"/></svg>'
+    '<circle cx="4.5" cy="5.5" r="2.5"/><circle cx="4.5" cy="18.5" r="2.5"/>'
+    '<circle cx="19.5" cy="12" r="2.5"/><path d="M7 5.5c6 0 4 6.5 10 6.5M7 18.5c6 0 4-6.5 10-6.5"/></svg>'
 )
 
 
