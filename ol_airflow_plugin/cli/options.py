@@ -35,20 +35,44 @@ def add_store_options(parser: argparse.ArgumentParser) -> None:
     add_home_option(parser)
 
 
-def settings_for(args: argparse.Namespace) -> Settings:
-    """The settings that Airflow's processes would have in the chosen home."""
-    from ol_airflow_plugin.config import load_settings
+def add_event_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--dag", metavar="DAG_ID", help="only this DAG, its tasks and their child jobs")
+    parser.add_argument(
+        "--since", type=moment, metavar="WHEN", help="only runs begun since: 2h, 7d or a date"
+    )
 
+
+def add_format_options(parser: argparse.ArgumentParser) -> None:
+    formats = parser.add_mutually_exclusive_group()
+    formats.add_argument("--format", choices=("tree", "mermaid", "dot", "json"), help="default: tree")
+    formats.add_argument("--json", dest="format", action="store_const", const="json", help="as --format json")
+
+
+def use_home(args: argparse.Namespace) -> None:
     if home := getattr(args, "home", None):
         folder = Path(home).expanduser().absolute()
         if not folder.is_dir():
             raise CommandError(f"--home {home} is not a folder", status=USAGE)
         os.environ["AIRFLOW_HOME"] = str(folder)
+
+
+def settings_for(args: argparse.Namespace) -> Settings:
+    """The settings that Airflow's processes would have in the chosen home."""
+    from ol_airflow_plugin.config import load_settings
+
+    use_home(args)
     return load_settings()
 
 
 def store_location(args: argparse.Namespace) -> str:
-    return str(args.store or settings_for(args).resolved_store_url)
+    settings = settings_for(args)
+    if args.home and not args.store:
+        # The store in that home comes before one that this shell's variables name for another.
+        own = Path(settings.airflow_home, "openlineage", "lineage.db")
+        origins = settings.origins.get("store_url") or settings.origins.get("spool_dir") or "OPENLINEAGE_"
+        if own.exists() and origins.startswith(("OPENLINEAGE_", "AIRFLOW__")):
+            return str(own)
+    return str(args.store or settings.resolved_store_url)
 
 
 @contextmanager
@@ -57,9 +81,13 @@ def open_store(args: argparse.Namespace, *, create: bool = False) -> Iterator[St
     from ol_airflow_plugin.store import Store, StoreError, StoreMissingError
 
     settings = settings_for(args)
-    limits = settings.store_retention_days, settings.store_max_events
+    # A store that is named outright may be another deployment's, which this one's defaults must not prune.
+    limits = [
+        0 if args.store and name not in settings.origins else getattr(settings, name)
+        for name in ("store_retention_days", "store_max_events")
+    ]
     try:
-        with Store.open(store_location(args), *limits, create=create) as store:
+        with Store.open(store_location(args), limits[0], limits[1], create=create) as store:
             yield store
     except StoreMissingError as error:
         if args.store:
@@ -67,7 +95,7 @@ def open_store(args: argparse.Namespace, *, create: bool = False) -> Iterator[St
         elif settings.store_enabled:
             hint = "Run a DAG first, or name another store with --store or --home."
         else:
-            hint = "The store is off. Set OPENLINEAGE_STORE=true for Airflow, or name one with --store or --home."
+            hint = "The store is off. Set OPENLINEAGE_STORE=true for Airflow, or name one with --store."
         raise CommandError(str(error), hint, status=UNAVAILABLE) from None
     except StoreError as error:
         raise CommandError(str(error), status=UNAVAILABLE) from None

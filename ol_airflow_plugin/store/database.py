@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -126,17 +127,20 @@ class Database:
 
 
 def _parse(location: str) -> URL:
-    if "://" not in location:
-        return URL.create("sqlite", database=os.path.abspath(os.path.expanduser(location)))
+    # A path is taken as written, whatever it holds. SQLAlchemy's options after it do not apply here.
+    as_url = re.fullmatch(r"sqlite(?:\+\w+)?://(?:/(.*?))?(?:\?\w+=[^/]*)?", location, re.DOTALL)
+    if as_url or "://" not in location:
+        path = as_url[1] if as_url else location
+        if not path or path == ":memory:":
+            raise StoreError("The store's URL names no file. Use sqlite:////path/to/file")
+        return URL.create("sqlite", database=os.path.abspath(os.path.expanduser(path)))
     try:
         url = make_url(location)
     except (ArgumentError, ValueError):
         raise StoreError("The store's URL cannot be read. Use postgresql://USER@HOST/DB or a path") from None
     backend = url.drivername.partition("+")[0]
     if backend == "sqlite":
-        if url.database in (None, "", ":memory:"):
-            raise StoreError("The store's URL names no file. Use sqlite:////path/to/file")
-        return URL.create("sqlite", database=os.path.abspath(os.path.expanduser(str(url.database))))
+        raise StoreError("An SQLite URL has no host. Use sqlite:////path/to/file")
     if url.drivername in ("postgres", "postgresql"):
         # SQLAlchemy's default driver differs by version, and may not be the installed one.
         return url.set(drivername="postgresql+psycopg2" if find_spec("psycopg2") else "postgresql+psycopg")

@@ -65,11 +65,14 @@ class Walk:
         self._spread({dataset_id}, downstream, upstream=False)
         return self._graph()
 
-    def from_jobs(self, job_ids: Iterable[int], upstream: int, downstream: int) -> Graph:
-        self._focus_jobs = {id_ for id_ in job_ids if self._admit(self._jobs, id_)}
-        self._load(self._focus_jobs)
+    def from_jobs(self, job_ids: Collection[int], upstream: int, downstream: int) -> Graph:
+        self._load(set(job_ids))
         read, written = set(), set()
-        for job_id in sorted(self._focus_jobs):
+        # Under the limit, jobs that have datasets come first, each with its datasets.
+        for job_id in sorted(job_ids, key=lambda id_: self._sides[id_] == _Sides()):
+            if not self._admit(self._jobs, job_id):
+                break
+            self._focus_jobs.add(job_id)
             sides = self._sides[job_id]
             read |= {id_ for id_ in sorted(sides.inputs) if self._connect(job_id, id_, False)}
             for id_ in sorted(sides.outputs):
@@ -86,9 +89,8 @@ class Walk:
         by_job = defaultdict(list)
         for job_id, *row in self._session.rows(select(runs.c.job_id, *RUN_COLUMNS).where(chosen), runs):
             by_job[job_id].append(Run._make(row))
-        kept = {
-            job_id: sorted(standing(found)) for job_id, found in sorted(by_job.items())[: self._limit + 1]
-        }
+        telling_first = sorted(by_job, key=lambda id_: (not any(run.weight for run in by_job[id_]), id_))
+        kept = {job_id: sorted(standing(by_job[job_id])) for job_id in telling_first[: self._limit + 1]}
         shaped = {job_id: {run.shape: run.run_id for run in found} for job_id, found in kept.items()}
         wanted = [run_id for shapes in shaped.values() for run_id in shapes.values()]
         query = select(runs.c.run_id, runs.c.state)

@@ -14,7 +14,8 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 _MICROSECOND = timedelta(microseconds=1)
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _TIME = re.compile(
-    r"(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?(?:Z|UTC|([+-]\d\d)(?::?(\d\d))?)?(?:\[.+\])?",
+    r"(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d)(?::(\d\d)(?:[.,](\d+))?)?"
+    r" ?(?:Z|UTC|([+-]\d\d)(?::?(\d\d))?)?(?:\[.+\])?",
     re.IGNORECASE,
 )
 
@@ -49,9 +50,8 @@ def parse_time(text: str) -> int:
     if not match:
         raise ValueError(text)
     day, minute, second, fraction, zone_hours, zone_minutes = match.groups()
-    moment = datetime.fromisoformat(
-        f"{day}T{minute}:{second or '00'}.{(fraction or '')[:6]:0<6}{zone_hours or '+00'}:{zone_minutes or '00'}"
-    )
+    zone = f"{zone_hours or '+00'}:{zone_minutes or '00'}"
+    moment = datetime.fromisoformat(f"{day}T{minute}:{second or '00'}.{(fraction or '')[:6]:0<6}{zone}")
     return microseconds(moment.astimezone(timezone.utc))
 
 

@@ -62,6 +62,7 @@ class Dataset:
 class Matches:
     jobs: tuple[Job, ...]
     datasets: tuple[Ref, ...]
+    columns: tuple[ColumnRef, ...]
     truncated: bool
 
 

@@ -6,9 +6,10 @@ import json
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import ARRAY, Text, any_, cast, func, literal, select
 from sqlalchemy.engine import Connection
 
 from .database import rows_in
@@ -45,7 +46,7 @@ def distinct_jobs(found: Iterable[Job]) -> tuple[Job, ...]:
     return tuple(latest[ref] for ref in sorted(latest))
 
 
-@dataclass(frozen=True)
+@dataclass
 class Session:
     connection: Connection
     dags: list[str] | None
@@ -55,7 +56,16 @@ class Session:
         if self.dags is None:
             return query
         # The empty concatenation keeps the planner from preferring an index on the DAG to a sharper one.
-        return query.where(table.c.dag_id.concat("").in_(self.dags))
+        dag_id = table.c.dag_id.concat("")
+        # As one parameter, since a user may have more DAGs than a statement may have parameters.
+        if self.connection.dialect.name == "sqlite":
+            listed = func.json_each(self._dags_as_json).table_valued("value")
+            return query.where(dag_id.in_(select(listed.c.value)))
+        return query.where(dag_id == any_(cast(literal(self.dags, ARRAY(Text)), ARRAY(Text))))
+
+    @cached_property
+    def _dags_as_json(self) -> str:
+        return json.dumps(self.dags)
 
     def rows(self, query: Any, table: Any) -> list[Any]:
         return list(self.connection.execute(self.visible(query, table)).all())

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
 from sqlalchemy import and_, exists, false, func, or_, select
 
-from . import column_walk, run_reads
+from . import column_walk, name_reads, run_reads
 from .current_graph import edges_of
 from .database import Database
 from .dataset_walk import Walk
@@ -18,7 +19,7 @@ from .intake import Json
 from .results import ColumnTrace, DatasetDetail, Graph, Job, Matches, Ref, Run, RunDetail, Touch
 from .run_state import RunState
 from .session import JOBS, Session, distinct_jobs, job_of, name_key
-from .tables import datasets, edges, events, jobs, runs
+from .tables import edges, events, jobs, runs
 
 MAX_LIMIT = 10_000
 MAX_HOPS = 100
@@ -38,27 +39,23 @@ class View:
             yield Session(connection, self._dags)
 
     def search(self, text: str = "", *, limit: int = 50) -> Matches:
-        """Jobs and datasets whose `namespace/name` holds every word, in any case. Shortest names first."""
-        limit = _bounded(limit)
-        words = storable(text).casefold().split()[:20]
-
-        def matching(query: Any, table: Any) -> Any:
-            query = query.where(*(table.c.folded.contains(word[:1000], autoescape=True) for word in words))
-            return query.order_by(func.length(table.c.name), table.c.name, table.c.namespace).limit(limit + 1)
-
+        """Jobs, datasets and traced columns whose names hold every word, in any case."""
         with self._session() as session:
-            job_rows = session.rows(matching(JOBS, jobs), jobs)
-            names = matching(select(datasets.c.namespace, datasets.c.name), datasets)
-            if self._dags is not None:
-                names = names.where(
-                    session.visible(exists().where(edges.c.dataset_id == datasets.c.id), edges)
-                )
-            dataset_rows = session.connection.execute(names).all()
-        return Matches(
-            tuple(sorted(distinct_jobs(map(job_of, job_rows[:limit])), key=lambda job: len(job.ref.name))),
-            tuple(Ref("dataset", *row) for row in dataset_rows[:limit]),
-            max(len(job_rows), len(dataset_rows)) > limit,
-        )
+            return name_reads.search(session, text, _bounded(limit))
+
+    def datasets_named(self, text: str) -> list[Ref]:
+        """Those whose `namespace/name` is the text, or ends with it after a dot or slash, in any case."""
+        with self._session() as session:
+            return name_reads.datasets_named(session, text)
+
+    def overview(self, *, limit: int = 300) -> Graph:
+        """The jobs that ran last, of those that have datasets. `limit` counts nodes."""
+        most = max(_bounded(limit) // 3, 1)
+        query = select(jobs.c.id).where(exists().where(edges.c.job_id == jobs.c.id))
+        with self._session() as session:
+            rows = session.rows(query.order_by(jobs.c.last_started.desc(), jobs.c.id).limit(most + 1), jobs)
+            graph = Walk(session, _bounded(limit)).from_jobs([row[0] for row in rows[:most]], 0, 0)
+        return replace(graph, focus=(), truncated=graph.truncated or len(rows) > most)
 
     def dags(self) -> tuple[Job, ...]:
         """The job of each DAG, with its last outcome."""

@@ -1,0 +1,173 @@
+from __future__ import annotations
+
+import argparse
+import os
+from dataclasses import dataclass, field
+from datetime import datetime, timezone
+from typing import TYPE_CHECKING, Any
+
+from . import options, output
+from .failure import OK, CommandError
+from .text import counted
+
+if TYPE_CHECKING:
+    from ol_airflow_plugin.config import Settings
+    from ol_airflow_plugin.model import Dataset, Gap
+
+
+@dataclass
+class _Task:
+    task_id: str
+    job: str
+    operator: str
+    reported: bool
+    inputs: list[Dataset] = field(default_factory=list)
+    outputs: list[Dataset] = field(default_factory=list)
+    sql: list[str] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("dag_id", metavar="DAG_ID")
+    parser.add_argument(
+        "--file", metavar="PATH", help="the DAG's file or folder (default: Airflow's DAG folders)"
+    )
+    parser.add_argument("--task", metavar="TASK_ID", help="only this task")
+    parser.add_argument("--date", type=options.moment, metavar="DATE", help="for templates (default: now)")
+    parser.add_argument("--columns", action="store_true", help="show column lineage too")
+    parser.add_argument("-v", "--verbose", action="store_true", help="show Airflow's log")
+    options.add_home_option(parser)
+    options.add_json_option(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from .in_airflow import hushed, load_dag
+
+    options.use_home(args)
+    # Lets Airflow 3 read connections and variables from its database, as its own commands do.
+    os.environ.setdefault("_AIRFLOW_PROCESS_CONTEXT", "server")
+    with output.waiting(f"Loading {args.dag_id}") as status, hushed(verbose=args.verbose):
+        from ol_airflow_plugin import policy
+        from ol_airflow_plugin.listener import host
+
+        settings = host.settings()
+        dag = load_dag(args.dag_id, args.file)
+        if args.task and args.task not in dag.task_dict:
+            raise CommandError(
+                f"{args.dag_id} has no task {args.task}", f"Its tasks: {', '.join(dag.task_ids)}"
+            )
+        chosen = [task for task in dag.topological_sort() if args.task in (None, task.task_id)]
+        date = args.date or datetime.now(timezone.utc).replace(microsecond=0)
+        tasks = []
+        for number, task in enumerate(chosen, 1):
+            status(f"Task {number} of {len(chosen)}: {task.task_id}")
+            tasks.append(_preview(task, settings, date))
+        is_reported = policy.dag_is_reported(settings, args.dag_id, dag)
+
+    if args.json:
+        about = {"dag_id": args.dag_id, "namespace": settings.namespace, "reported": is_reported}
+        output.print_json({**about, "disabled": settings.disabled, "tasks": tasks})
+    else:
+        _print(args, tasks, is_reported)
+    if settings.disabled:
+        output.note("Lineage is disabled here, so a run would report none of this. See `ol-airflow doctor`.")
+    return OK
+
+
+def _preview(task: Any, settings: Settings, date: datetime) -> _Task:
+    from ol_airflow_plugin import naming, policy
+    from ol_airflow_plugin.extractors.session import preview
+    from ol_airflow_plugin.redact import redact_lineage, redact_text
+
+    from .rehearsal import rehearse, unknown_names
+
+    controls = policy.task_controls(settings, task.dag_id, task.task_id, task, task.dag)
+    found = _Task(
+        task.task_id, naming.task_job_name(task.dag_id, task.task_id), task.operator_name, controls.emit
+    )
+    if not controls.emit:
+        return found
+    rehearsal = rehearse(task, date)
+    found.notes = [redact_text(note) for note in rehearsal.notes]
+    if not controls.extract_operator_metadata:
+        found.notes.append("The emission policy turns off extraction for it.")
+    lineages = [redact_lineage(preview(operator, settings), settings) for operator in rehearsal.operators]
+    found.inputs = list({dataset.key: dataset for lineage in lineages for dataset in lineage.inputs}.values())
+    found.outputs = list(
+        {dataset.key: dataset for lineage in lineages for dataset in lineage.outputs}.values()
+    )
+    found.sql = list(dict.fromkeys(text for lineage in lineages for text in lineage.sql))
+    found.gaps = list(dict.fromkeys(gap for lineage in lineages for gap in lineage.gaps))
+    names = [part for dataset in (*found.inputs, *found.outputs) for part in dataset.key]
+    if unknown := unknown_names(" ".join([*names, *(found.sql if found.gaps else ())])):
+        found.notes.append(f"Only a run knows {', '.join(unknown)}, shown as __unknown_...__.")
+    return found
+
+
+def _print(args: argparse.Namespace, tasks: list[_Task], is_reported: bool) -> None:
+    with_datasets = [task for task in tasks if task.inputs or task.outputs]
+    silent = [task for task in tasks if task.reported and not task.inputs and not task.outputs]
+    summary = f"{len(with_datasets)} of {counted(len(tasks), 'task')} would report datasets"
+    output.say(output.styled(args.dag_id, "bold"), f"  {summary}")
+    if not is_reported:
+        output.say("The settings leave out the events of the DAG run itself.")
+    for task in with_datasets:
+        output.say()
+        output.say(output.styled(task.task_id, "bold"), "  ", output.styled(task.operator, "dim"))
+        rows = [
+            (
+                verb,
+                dataset.name,
+                output.styled(dataset.namespace, "dim"),
+                output.styled(_about(dataset), "cyan"),
+            )
+            for verb, datasets in (("reads", task.inputs), ("writes", task.outputs))
+            for dataset in datasets
+        ]
+        output.table(None, rows, indent=2)
+        for dataset in task.outputs if args.columns else ():
+            _print_columns(dataset)
+        _print_doubts(task, indent=2)
+    if silent:
+        output.heading("Would report its run, but no datasets")
+        for task in silent:
+            output.say(task.task_id, "  ", output.styled(task.operator, "dim"), indent=2)
+            _print_doubts(task, indent=4)
+        output.say()
+        output.say(
+            "A real run adds the SQL that such a task executes, and what it reports through current_run()."
+        )
+        output.say("For anything else, give it inlets and outlets, or write an extractor.")
+    if left_out := [task for task in tasks if not task.reported]:
+        output.heading("Would report nothing: the settings leave it out")
+        output.table(
+            None, ((task.task_id, output.styled(task.operator, "dim")) for task in left_out), indent=2
+        )
+
+
+def _about(dataset: Dataset) -> str:
+    traced = len({link.target for link in dataset.column_lineage if link.target})
+    return ", ".join(
+        filter(None, ((dataset.change or "").lower(), traced and f"{counted(traced, 'column')} traced"))
+    )
+
+
+def _print_columns(dataset: Dataset) -> None:
+    from .lineage_drawings import describe
+
+    rows = (
+        (
+            f"{dataset.name}.{link.target}" if link.target else f"rows of {dataset.name}",
+            output.styled("<-", "dim"),
+            f"{link.name}.{link.field}",
+            output.styled(describe(link.type, link.subtype, link.masking), "cyan"),
+        )
+        for link in dataset.column_lineage
+    )
+    output.table(None, rows, indent=4)
+
+
+def _print_doubts(task: _Task, *, indent: int) -> None:
+    for doubt in (*(f"{gap.source}: {gap.cause}" for gap in task.gaps), *task.notes):
+        output.say(output.styled(f"! {' '.join(doubt.split())}", "yellow"), indent=indent)
