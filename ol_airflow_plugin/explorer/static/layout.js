@@ -12,7 +12,7 @@ const SHELF_GAP = 16;
 const SHELF_HEADING = 36;
 const SHELF_MIN_WIDTH = 660;
 // Beyond this, the search for the shortest edges would freeze the page.
-const FINE_LAYOUT_NODES = 250;
+const FINE_LAYOUT_EDGES = 500;
 
 /** `sizes` maps node ids to {width, height}. Returns their boxes, the lanes of each edge, and the whole size. */
 export function arrange(graph, sizes) {
@@ -48,7 +48,7 @@ function connectedGroups({ nodes }) {
 function placeGroup(group, sizes, top, { boxes, routes }) {
   const keys = new Map(group.map(({ id }, at) => [id, `n${at}`]));
   const edges = group.flatMap(({ id, targets }) => targets.map((target) => [id, target]));
-  const ranker = group.length > FINE_LAYOUT_NODES ? "tight-tree" : "network-simplex";
+  const ranker = edges.length > FINE_LAYOUT_EDGES ? "tight-tree" : "network-simplex";
   const planWith = (gaps) => {
     const plan = new Graph().setGraph({ rankdir: "LR", edgesep: 14, ranker, ...gaps });
     for (const [id, key] of keys) plan.setNode(key, { ...sizes.get(id) });

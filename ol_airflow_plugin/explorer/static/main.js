@@ -73,5 +73,9 @@ addEventListener("keydown", (event) => {
   else return;
   event.preventDefault();
 });
+addEventListener("unhandledrejection", ({ reason }) => {
+  main.setAttribute("aria-busy", false);
+  showMessage(`This view could not be drawn: ${reason}`);
+});
 addEventListener("popstate", () => resume());
 resume();

@@ -1,0 +1,85 @@
+"""A browser for the tests, and the explorer as its user sees it."""
+
+import contextlib
+import threading
+from urllib.parse import quote, urlencode
+
+from ol_airflow_plugin.explorer.routes import Explorer
+from ol_airflow_plugin.explorer.standalone import LoopbackServer
+from tests.support.waiting import program
+
+PATIENCE_MS = 60_000
+FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+
+
+@contextlib.contextmanager
+def chromium():
+    from playwright.sync_api import expect, sync_playwright
+
+    expect.set_options(timeout=PATIENCE_MS)
+    path = program("chromium")
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=path, args=FLAGS) as browser,
+    ):
+        yield browser
+
+
+@contextlib.contextmanager
+def serving(settings):
+    """The address of a standalone explorer."""
+    with contextlib.closing(Explorer(settings)) as explorer, LoopbackServer(explorer, 0) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        try:
+            yield server.url
+        finally:
+            server.shutdown()
+
+
+def query(parameters):
+    return urlencode(parameters, quote_via=quote)
+
+
+class Screen:
+    """The explorer in a page or in Airflow's frame."""
+
+    def __init__(self, root):
+        self.root = root
+        self.panel = root.get_by_role("complementary", name="Details")
+        self.notice = root.locator("#notice")
+        self.banner = root.locator("#banner")
+        self.search = root.get_by_role("combobox", name="Search")
+
+    def settle(self):
+        self.root.locator("main[aria-busy=false]").wait_for()
+        return self
+
+    def node(self, name):
+        """By the short name on its card."""
+        return self.root.locator(f'.node .head:has(.name:text-is("{name}"))')
+
+    def names(self, kind=""):
+        self.settle()
+        return sorted(self.root.locator(f".node{kind} .name").all_text_contents())
+
+    def section(self, title):
+        return self.panel.get_by_role("region", name=title, exact=True)
+
+    def fact(self, name):
+        return self.panel.locator(f'dt:text-is("{name}") + dd')
+
+    def lit_columns(self):
+        """As `place.table.column`."""
+        self.settle()
+        spell = """rows => rows.map(row => {
+            const text = (part) => row.parentNode.querySelector(part).textContent;
+            return [text(".place"), text(".name"), row.textContent].join(".");
+        })"""
+        return sorted(self.root.locator(".node.dataset a.row").evaluate_all(spell))
