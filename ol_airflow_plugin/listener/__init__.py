@@ -1,0 +1,1 @@
+"""Airflow's hooks as transitions."""

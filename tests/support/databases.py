@@ -113,3 +113,19 @@ class MariaDB(Server):
 
     def url(self, database, scheme="mysql+pymysql"):
         return f"{scheme}://root@{HOST}:{self.port}/{database}"
+
+
+class MySQL(MariaDB):
+    """MySQL 8 itself, since Airflow does not keep its metadata in MariaDB. OL_TEST_MYSQLD names the program."""
+
+    def commands(self, data):
+        server = os.environ.get("OL_TEST_MYSQLD") or program("mysqld")
+        common = [server, "--no-defaults", f"--datadir={data}"]
+        network = [
+            f"--bind-address={HOST}",
+            f"--port={self.port}",
+            f"--socket={self.folder}/socket",
+            "--mysqlx=0",
+        ]
+        quick = ["--skip-log-bin", "--innodb-flush-log-at-trx-commit=0"]
+        return [*common, "--initialize-insecure"], [*common, *network, *quick]

@@ -1,0 +1,54 @@
+"""Makes a running task the parent of what it starts: its subprocesses, and the DAG run that it triggers."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from ol_airflow_plugin.listener import parents
+from ol_airflow_plugin.listener.identity import Identity
+
+# Tells a run that another DAG triggered from one that was given a parent by hand.
+TRIGGERED_BY_DAG = {"triggeredBy": "dag"}
+
+
+def hand_over(identity: Identity, operator: Any, run_conf: Any) -> None:
+    classes = {cls.__name__ for cls in type(operator).__mro__}
+    own_env = getattr(operator, "env", None)
+    own_env = own_env if isinstance(own_env, Mapping) else None
+    variables = parents.as_variables(identity.run, identity.root)
+    if "OPENLINEAGE_PARENT_ID" in os.environ or "OPENLINEAGE_PARENT_ID" in (own_env or ()):
+        del variables[parents.CONTEXT]  # dbt-ol would prefer it to the parent that the user set.
+    variables = {name: value for name, value in variables.items() if name not in os.environ}
+    parents.exported.update(variables)
+    os.environ.update(variables)
+    if "BashOperator" in classes and own_env is not None:  # Its `env` replaces the environment.
+        operator.env = {**variables, **own_env}
+    if "TriggerDagRunOperator" in classes and getattr(operator, "openlineage_inject_parent_info", True):
+        operator.conf = _with_parent(operator.conf, identity, parents.conf_section(run_conf))
+
+
+def take_back() -> None:
+    while parents.exported:
+        name, value = parents.exported.popitem()
+        if os.environ.get(name) == value:
+            del os.environ[name]
+
+
+def _with_parent(conf: Any, identity: Identity, own_section: Mapping[str, Any]) -> Any:
+    given = conf
+    if isinstance(conf, str):
+        with suppress(ValueError):
+            given = json.loads(conf)
+    if given is None:
+        given = {}
+    if not isinstance(given, dict) or not isinstance(section := given.get(parents.CONF_KEY) or {}, dict):
+        return conf
+    ours = parents.as_conf(identity.run, identity.root)
+    # A DAG that passes its own conf on passes its own parent with it, which is nobody's choice.
+    if section.keys() & ours.keys() and section != own_section:
+        return conf
+    return {**given, parents.CONF_KEY: {**section, **ours, **TRIGGERED_BY_DAG}}

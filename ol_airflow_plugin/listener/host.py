@@ -1,0 +1,49 @@
+"""The Airflow that this process is: its version, its settings, and whether it is trying a DAG out."""
+
+from __future__ import annotations
+
+import sys
+from types import FrameType
+from typing import Any
+
+from airflow import __version__ as AIRFLOW_VERSION
+
+from ol_airflow_plugin.config import Settings, load_settings
+
+VERSION = tuple(int(part) for part in AIRFLOW_VERSION.split(".")[:2])
+AIRFLOW_2 = VERSION < (3, 0)
+
+__all__ = ["AIRFLOW_2", "AIRFLOW_VERSION", "VERSION", "conf", "in_test_command", "is_orm", "settings"]
+
+_TEST_COMMANDS = frozenset(
+    {
+        ("airflow.models.dag", "test"),
+        ("airflow.sdk.definitions.dag", "test"),
+        ("airflow.cli.commands.task_command", "task_test"),
+    }
+)
+
+
+def conf() -> Any:
+    from airflow.configuration import conf
+
+    return conf
+
+
+def settings() -> Settings:
+    return load_settings(conf())
+
+
+def is_orm(value: Any) -> bool:
+    """Whether reading an attribute may query Airflow's database."""
+    return hasattr(type(value), "_sa_class_manager")
+
+
+def in_test_command() -> bool:
+    """Under `dags test`, `dag.test()` or `tasks test`. Only the stack tells, on every version and in every hook."""
+    frame: FrameType | None = sys._getframe()
+    while frame is not None:
+        if (frame.f_globals.get("__name__"), frame.f_code.co_name) in _TEST_COMMANDS:
+            return True
+        frame = frame.f_back
+    return False

@@ -1,0 +1,161 @@
+"""Every way for a run to end, on a real Airflow in which each component has a spool of its own.
+
+OL_TEST_SCENARIOS is `plain` or a list of names; OL_TEST_METADATA is `postgres`, `mysql` or `sqlite`.
+"""
+
+import contextlib
+import os
+import time
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from tests.lifecycle.scenarios import RUN_ID, SCENARIOS, Driver
+from tests.support.databases import MySQL
+from tests.support.deployment import AIRFLOW_2, Deployment
+from tests.support.receiver import END_TYPES
+from tests.support.spec import summary_faults
+
+pytestmark = pytest.mark.slow
+
+WANTED = os.environ.get("OL_TEST_SCENARIOS", "").split(",")
+CHOSEN = [s for s in SCENARIOS if WANTED == [""] or s.name in WANTED or (s.plain and "plain" in WANTED)]
+QUIET_SECONDS = 8  # Longer than a heartbeat, after which a stopped task could still send a second end.
+
+
+@pytest.fixture(scope="module")
+def airflow(request, tmp_path_factory):
+    home = tmp_path_factory.mktemp("lifecycle")
+    (home / "markers").mkdir()
+    extra = ("triggerer", "webserver") if AIRFLOW_2 else ("triggerer",)
+    spools = {
+        name: {"OPENLINEAGE_SPOOL_DIR": str(home / f"spool-{name}")}
+        for name in ("scheduler", "api-server", "dag-processor", *extra)
+    }
+    with contextlib.ExitStack() as cleanup:
+        kind = os.environ.get("OL_TEST_METADATA", "postgres")
+        url = f"sqlite:///{home}/airflow.db"
+        if kind != "sqlite":
+            server = (
+                cleanup.enter_context(MySQL()) if kind == "mysql" else request.getfixturevalue("postgres")
+            )
+            server.execute("CREATE DATABASE lifecycle")
+            url = server.url("lifecycle", "mysql+mysqldb") if kind == "mysql" else server.url("lifecycle")
+        dags, env = [Path(__file__).parent / "dags"], {"AIRFLOW__CORE__PARALLELISM": "8"}
+        yield cleanup.enter_context(Deployment(home, url, dags, env, extra, spools))
+
+
+def play(scenario, airflow):
+    driver = Driver(airflow, scenario.name)
+    airflow.trigger(scenario.name, run_id=RUN_ID, dated=scenario.dated)
+    if scenario.act:
+        scenario.act(driver)
+    for job in scenario.expected:
+        if "." not in job:
+            driver.wait_finished(job)
+
+
+@pytest.fixture(scope="module")
+def played(airflow):
+    with ThreadPoolExecutor(1) as crashing, ThreadPoolExecutor(5) as others:
+        plays = {s.name: (crashing if s.crashes else others).submit(play, s, airflow) for s in CHOSEN}
+    count = None
+    while count != (count := len(airflow.receiver.events)):
+        time.sleep(QUIET_SECONDS)
+    return plays
+
+
+@pytest.fixture
+def events_of(airflow, played):
+    def events(job):
+        if (name := job.split(".")[0].removesuffix("_child")) not in played:
+            pytest.skip(f"{name} is not among the chosen scenarios")
+        played[name].result()
+        return sorted(
+            airflow.receiver.of(job), key=lambda event: (event["eventType"] != "START", event["eventTime"])
+        )
+
+    return events
+
+
+def facet(event, key="olAirflow_run"):
+    return event["run"]["facets"][key]
+
+
+def reference(event):
+    return {
+        "run": {"runId": event["run"]["runId"]},
+        "job": {key: event["job"][key] for key in ("namespace", "name")},
+    }
+
+
+@pytest.mark.parametrize("scenario", CHOSEN, ids=lambda scenario: scenario.name)
+def test_each_run_has_one_start_and_its_true_outcome(scenario, airflow, events_of):
+    dag_ids = (scenario.name, f"{scenario.name}_child")
+    jobs = {event["job"]["name"] for event in airflow.receiver.events}
+    outcomes = defaultdict(list)
+    for job in {job for job in jobs if job.split(".")[0] in dag_ids} | set(scenario.expected):
+        runs = defaultdict(list)
+        for event in events_of(job):
+            assert not summary_faults(event)
+            runs[event["run"]["runId"]].append(event)
+        for start, *rest in runs.values():
+            assert start["eventType"] == "START"
+            assert [event["eventType"] in END_TYPES for event in rest] == [True], (job, rest)
+            outcomes[job].append(f"{rest[0]['eventType']} {facet(rest[0])['outcome']}")
+            if "." in job:
+                parent = facet(start, "parent")
+                assert facet(rest[0], "parent") == parent
+                assert {"run": parent["run"], "job": parent["job"]} in map(
+                    reference, events_of(job.split(".")[0])
+                )
+    assert outcomes == scenario.expected
+
+
+def test_a_failure_carries_its_stack_trace_and_fails_the_dag_run(events_of):
+    error = facet(events_of("exception.t")[-1], "errorMessage")
+    assert error["message"] == "ValueError: scenario failure"
+    assert 'in fail\n    raise ValueError("scenario failure")' in error["stackTrace"]
+    end = events_of("upstream_failed")[-1]
+    assert facet(end)["taskStates"] == {"failed": 1, "upstream_failed": 1}
+    assert facet(end)["failedTasks"] == ["t"]
+    assert facet(end, "airflowState")["tasksState"] == {"t": "failed", "after": "upstream_failed"}
+
+
+def test_a_close_from_the_server_says_why_it_has_no_datasets(events_of):
+    end = events_of("sigkill.t")[-1]
+    assert facet(end)["reportedBy"] == "server"
+    assert "Only the task's own process knows" in facet(end, "extractionError")["errors"][0]["errorMessage"]
+    assert (end["inputs"], end["outputs"]) == ([], [])
+
+
+def test_a_triggered_run_is_a_child_of_the_task_that_triggered_it(events_of):
+    trigger, root = (reference(events_of(job)[0]) for job in ("trigger_dagrun.t", "trigger_dagrun"))
+    for event in events_of("trigger_dagrun_child"):
+        parent = facet(event, "parent")
+        assert ({"run": parent["run"], "job": parent["job"]}, parent["root"]) == (trigger, root)
+        assert (facet(event)["trigger"], facet(event)["actor"]) == ("dag", "trigger_dagrun.t")
+    assert facet(events_of("trigger_dagrun_child.t")[-1], "parent")["root"] == root
+
+
+def test_an_asset_triggered_run_names_the_run_that_produced_its_asset(events_of):
+    start = events_of("asset_triggered_child")[0]
+    assert facet(start)["trigger"] == "asset"
+    [producer] = facet(start, "jobDependencies")["upstream"]
+    assert {"run": producer["run"], "job": producer["job"]} == reference(events_of("asset_triggered.t")[0])
+
+
+def test_a_dag_run_starts_with_its_task_structure(events_of):
+    structure = events_of("task_group")[0]["job"]["facets"]["airflow"]
+    assert structure["tasks"]["group.first"]["downstream_task_ids"] == ["group.second"]
+    assert structure["tasks"]["group.first"]["operator"].endswith("operators.python.PythonOperator")
+    assert list(structure["taskGroups"]) == ["group"]
+
+
+def test_no_hook_failed(airflow, played):
+    logs = [
+        path for path in airflow.home.rglob("*.log") if "Lineage failed" in path.read_text(errors="replace")
+    ]
+    assert logs == []

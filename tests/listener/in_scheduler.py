@@ -1,0 +1,86 @@
+"""Calls the DAG-run hooks as the scheduler does, on the last run of a DAG, and prints what that did to this process.
+
+Usage: python in_scheduler.py DAG_ID PASSES
+"""
+
+import gc
+import json
+import socket
+import sys
+import threading
+import time
+from datetime import datetime, timezone
+
+import psutil
+from airflow import settings
+from airflow.listeners.listener import get_listener_manager
+from airflow.models.dagrun import DagRun
+from airflow.models.serialized_dag import SerializedDagModel
+from airflow.utils.sqlalchemy import prohibit_commit
+from sqlalchemy import event, select, text
+
+
+def one_pass(session, dag_run, dag):
+    """A pass is a START and an end. Returns the seconds of CPU that their hooks took."""
+    hooks = get_listener_manager().hook
+    with prohibit_commit(session) as guard:
+        session.execute(text("SELECT 1"))
+        dag_run.dag, dag_run.start_date, dag_run._state = dag, datetime.now(timezone.utc), "running"
+        began = time.process_time()
+        hooks.on_dag_run_running(dag_run=dag_run, msg="started")
+        dag_run._state = "success"
+        hooks.on_dag_run_success(dag_run=dag_run, msg="success")
+        took = time.process_time() - began
+        session.execute(text("SELECT 1"))
+        guard.commit()
+    return took
+
+
+def footprint():
+    gc.collect()
+    me = psutil.Process()
+    return {
+        "threads": threading.active_count(),
+        "descriptors": me.num_fds(),
+        "children": len(me.children()),
+        "objects": len(gc.get_objects()),
+        "rss_mib": round(me.memory_info().rss / 2**20, 1),
+    }
+
+
+def main(dag_id, passes):
+    session = settings.Session()
+    dag_run = session.scalars(
+        select(DagRun).where(DagRun.dag_id == dag_id).order_by(DagRun.id.desc())
+    ).first()
+    dag = SerializedDagModel.get_dag(dag_id, session=session)
+    for _ in range(5):
+        one_pass(session, dag_run, dag)
+    connections, orm_queries = [], []
+    sys.addaudithook(
+        lambda name, args: (
+            name == "socket.connect" and args[0].family != socket.AF_UNIX and connections.append(1)
+        )
+    )
+    event.listen(session, "do_orm_execute", lambda state: state.is_orm_statement and orm_queries.append(1))
+    before = footprint()
+    seconds = sorted(one_pass(session, dag_run, dag) for _ in range(passes))
+    result = {
+        "before": before,
+        "after": footprint(),
+        "connections": len(connections),
+        "lazy_loads": len(orm_queries),
+    }
+
+    def fail(_connection, _cursor, statement, parameters, *_):
+        return ("SELECT * FROM no_such_table" if "FROM log" in statement else statement), parameters
+
+    event.listen(session.get_bind(), "before_cursor_execute", fail, retval=True)
+    session.close()
+    session.add(dag_run)
+    one_pass(session, dag_run, dag)  # Raises if our failed query has spoilt the transaction.
+    print(json.dumps({**result, "median_ms": round(1000 * seconds[passes // 2], 1)}))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], int(sys.argv[2]))

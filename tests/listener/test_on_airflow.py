@@ -1,0 +1,152 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.support.deployment import AIRFLOW_2
+from tests.support.spec import spec_faults
+
+OUTER = "01890a5d-ac96-774b-bcce-b302099a8057"
+CONF = {
+    "token": "from-run-conf",
+    "openlineage": {"parentJobNamespace": "outer", "parentJobName": "nightly", "parentRunId": OUTER},
+}
+
+
+@pytest.fixture(scope="module")
+def airflow(deployment):
+    env = {"OPENLINEAGE_NAMESPACE": "prod", "OPENLINEAGE_EXCLUDE_TASKS": "*excluded"}
+    with deployment([Path(__file__).parent / "dags"], env=env, extra=["triggerer"]) as airflow:
+        yield airflow
+
+
+@pytest.fixture(scope="module")
+def linking(airflow):
+    return airflow.run("linking", CONF)
+
+
+def environment(airflow, name):
+    lines = (airflow.home / f"{name}.out").read_text().splitlines()
+    return dict(
+        line.split("=", 1) for line in lines if "PARENT" in line or line.startswith("OPENLINEAGE_CONTEXT")
+    )
+
+
+def test_events_follow_the_spec(linking):
+    assert [fault for event in linking.all_events for fault in spec_faults(event)] == []
+
+
+@pytest.mark.parametrize("plugin", ["ol_airflow", "OpenLineageProviderPlugin"])
+def test_macros_equal_what_the_events_carry(airflow, linking, plugin):
+    run_id = linking.end(plugin)["run"]["runId"]
+    own = ["prod", f"linking.{plugin}", run_id, f"prod/linking.{plugin}/{run_id}"]
+    root = ["outer", "nightly", OUTER, f"outer/nightly/{OUTER}"]
+    assert (airflow.home / f"{plugin}.out").read_text().strip().split("|") == [*own, *root, ""]
+
+
+def test_a_parent_in_run_conf_is_the_root_of_every_event(linking):
+    assert linking.start()["run"]["facets"]["parent"]["run"] == {"runId": OUTER}
+    assert {event["run"]["facets"]["parent"]["root"]["run"]["runId"] for event in linking.all_events} == {
+        OUTER
+    }
+
+
+def test_a_subprocess_finds_its_task_as_the_parent(airflow, linking):
+    run_id = linking.end("inherits")["run"]["runId"]
+    found = environment(airflow, "inherits")
+    assert json.loads(found.pop("OPENLINEAGE_CONTEXT")) == {
+        "parent": {"run": {"runId": run_id}, "job": {"namespace": "prod", "name": "linking.inherits"}},
+        "root": {"run": {"runId": OUTER}, "job": {"namespace": "outer", "name": "nightly"}},
+    }
+    assert found == {
+        "OPENLINEAGE_PARENT_ID": f"prod/linking.inherits/{run_id}",
+        "OPENLINEAGE_PARENT_JOB_NAMESPACE": "prod",
+        "OPENLINEAGE_PARENT_JOB_NAME": "linking.inherits",
+        "OPENLINEAGE_PARENT_RUN_ID": run_id,
+        "OPENLINEAGE_ROOT_PARENT_ID": f"outer/nightly/{OUTER}",
+        "OPENLINEAGE_ROOT_PARENT_JOB_NAMESPACE": "outer",
+        "OPENLINEAGE_ROOT_PARENT_JOB_NAME": "nightly",
+        "OPENLINEAGE_ROOT_PARENT_RUN_ID": OUTER,
+    }
+
+
+def test_a_parent_that_the_user_set_is_left_alone_and_not_outranked(airflow, linking):
+    found = environment(airflow, "own_env")
+    assert found["OPENLINEAGE_PARENT_ID"] == "mine"
+    assert found["OPENLINEAGE_PARENT_JOB_NAME"] == "linking.own_env"
+    assert "OPENLINEAGE_CONTEXT" not in found
+
+
+def test_an_excluded_task_has_no_events_and_is_nobodys_parent(airflow, linking):
+    assert (linking.states["excluded"], linking.events("excluded")) == ("success", [])
+    assert environment(airflow, "excluded") == {}
+
+
+def test_the_end_event_repeats_what_was_known_before_a_deferral(linking):
+    kinds = [event["eventType"] for event in linking.events("deferring")]
+    assert (kinds[0], set(kinds[1:-1]), kinds[-1]) == ("START", {"RUNNING"}, "COMPLETE")
+    assert sorted(output["name"] for output in linking.end("deferring")["outputs"]) == ["after", "before"]
+
+
+def test_job_facets_come_from_the_task_or_else_its_dag(linking):
+    facets = linking.end("inherits")["job"]["facets"]
+    assert facets["documentation"]["description"] == "Links runs."
+    assert [owner["name"] for owner in facets["ownership"]["owners"]] == ["data", "platform"]
+    assert [tag["key"] for tag in facets["tags"]["tags"]] == ["a", "b"]
+    own = linking.end("ol_airflow")["job"]["facets"]["documentation"]
+    assert (own["description"], own["contentType"]) == ("# Macros", "text/markdown")
+
+
+def test_a_run_explains_itself(linking):
+    summary = linking.end("inherits")["run"]["facets"]["olAirflow_run"]
+    told = [summary[key] for key in ("trigger", "mode", "outcome", "tryNumber", "reportedBy")]
+    assert told == ["manual", "real", "completed", 1, "task"]
+    assert linking.run_id in summary["logUrl"]
+    of_dag = linking.end()["run"]["facets"]["olAirflow_run"]
+    assert of_dag["dagVersion"] == summary["dagVersion"]
+    assert of_dag["queuedSeconds"] >= 0
+    assert of_dag["taskStates"] == {"success": 6}
+    if not AIRFLOW_2:
+        assert of_dag["actor"] == summary["actor"] == "Anonymous"
+
+
+def test_run_conf_and_arguments_are_not_sent_unasked(linking):
+    text = json.dumps(linking.all_events)
+    assert "from-run-conf" not in text
+    assert "inherits.out" not in text
+
+
+def test_a_test_run_is_a_preview_unless_asked_for(airflow, linking):
+    output = airflow.cli("dags", "test", "trial", "2026-02-01")
+    text = output.stdout + output.stderr
+    assert "writes trial (s3://lake)" in text
+    assert "OPENLINEAGE_SEND_TEST_RUNS=true" in text
+
+    asked = {"OPENLINEAGE_SEND_TEST_RUNS": "true"}
+    airflow.cli("dags", "test", "trial", "2026-02-01", env=asked)
+    airflow.cli("tasks", "test", "trial", "writes", "2026-02-01", env=asked)
+    airflow.wait("both test runs to end", lambda: len(airflow.receiver.of("trial")) == 4)
+    runs = {}
+    for event in [event for event in airflow.receiver.events if event["job"]["name"].startswith("trial")]:
+        summary = event["run"]["facets"]["olAirflow_run"]
+        assert summary["mode"] == "test"
+        runs.setdefault((event["job"]["name"], event["run"]["runId"]), []).append(summary.get("outcome"))
+    assert [(job, outcomes) for (job, _), outcomes in runs.items()] == [
+        ("trial", [None, "completed"]),
+        ("trial.writes", [None, "completed"]),
+        ("trial.skips", [None, "skipped"]),
+        ("trial", [None, "completed"]),
+        ("trial.writes", [None, "completed"]),
+    ]
+
+
+def test_dag_run_hooks_leave_the_scheduler_as_it_was(airflow):
+    airflow.run("busy")
+    done = airflow.cli(Path(__file__).with_name("in_scheduler.py"), "busy", "60", program="python")
+    seen = json.loads(done.stdout.splitlines()[-1])
+    assert (seen["connections"], seen["lazy_loads"]) == (0, 0)
+    for kind in ("threads", "descriptors", "children"):
+        assert seen["after"][kind] == seen["before"][kind]
+    assert seen["after"]["objects"] - seen["before"]["objects"] < 60
+    assert "no_such_table" in done.stdout + done.stderr
+    airflow.wait("every pass to arrive", lambda: len(airflow.receiver.of("busy")) == 2 * (1 + 5 + 60))
