@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import atexit
 import os
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,12 +16,12 @@ from typing import TYPE_CHECKING, Any
 import pluggy
 
 from ol_airflow_plugin import extractors, metrics, policy
+from ol_airflow_plugin.config import Settings
 from ol_airflow_plugin.guard import guarded, log
 from ol_airflow_plugin.listener import host, outlet, outside_changes, supervisor
 from ol_airflow_plugin.listener.airflow_facets import plain
 from ol_airflow_plugin.listener.identity import dag_run_of, identify
 from ol_airflow_plugin.listener.task_process import TaskTry
-from ol_airflow_plugin.recording import Recorder
 
 if TYPE_CHECKING:
     from ol_airflow_plugin.listener.trial import Trial
@@ -44,17 +45,13 @@ class Listener:
     @hookimpl
     def on_starting(self, component: Any) -> None:
         outside_changes.active = False
-        if getattr(component, "job_type", "LocalTaskJob") in ("LocalTaskJob", "TriggererJob"):
-            return
-        with guarded("starting"):
-            settings = host.settings()
-            for problem in (*settings.problems, *policy.problems(settings)):
-                log.warning("%s", problem)
-            Recorder(settings).prepare()
-            if component.job_type in (None, "SchedulerJob") and "Local" in host.conf().get(
-                "core", "executor"
-            ):
-                extractors.warm_up(settings)
+        # A job has no type yet when it announces itself.
+        if type(component).__name__ == "Job" and "scheduler" in sys.argv:
+            with guarded("starting"):
+                settings = _checked_settings()
+                outlet.recorder(settings).prepare()
+                if "Local" in host.conf().get("core", "executor"):  # Tasks will be forks of this process.
+                    extractors.warm_up(settings)
 
     @hookimpl
     def before_stopping(self, component: Any) -> None:
@@ -129,7 +126,7 @@ class Listener:
 
     def _enter(self, ti: Any) -> TaskTry | None:
         """The try that this process runs, if it is reported."""
-        settings = host.settings()
+        settings = _checked_settings()
         identity, dag = identify(ti, settings), getattr(ti.task, "dag", None)
         if identity.is_test:
             self._trial_of(dag_run_of(ti), dag).add(ti)
@@ -160,6 +157,13 @@ class Listener:
             trial, self._trial = self._trial, None
             if trial:
                 trial.close()
+
+
+def _checked_settings() -> Settings:
+    settings = host.settings()
+    for problem in (*settings.problems, *policy.problems(settings)):
+        log.warning("%s", problem)
+    return settings
 
 
 def _runs_the_task(ti: Any, state: str, error: Any) -> bool:

@@ -55,12 +55,21 @@ class Preview:
 
 Outlet = Recorder | Preview
 
+_recorder: tuple[Settings, Recorder] | None = None
 # The try that this process runs or last ran, and its outlet: None if the task is not reported.
 _current: tuple[Identity, Outlet | None] | None = None
 
 
+def recorder(settings: Settings) -> Recorder:
+    """One for as long as the settings stay the same: it keeps what `prepare` has looked up, also in forks."""
+    global _recorder  # noqa: PLW0603
+    if _recorder is None or _recorder[0] != settings:
+        _recorder = settings, Recorder(settings)
+    return _recorder[1]
+
+
 def for_run(identity: Identity, settings: Settings) -> Outlet:
-    return Preview(settings) if identity.is_test and not settings.send_test_runs else Recorder(settings)
+    return Preview(settings) if identity.is_test and not settings.send_test_runs else recorder(settings)
 
 
 def set_current(identity: Identity, outlet: Outlet | None) -> None:
@@ -75,7 +84,7 @@ def current() -> Identity | None:
 def record_event(event: Json) -> None:
     """An event that an operator made. It goes where the events of its task go."""
     with guarded("recording an operator's event"):
-        outlet = _current[1] if _current else Recorder(host.settings())
+        outlet = _current[1] if _current else recorder(host.settings())
         if outlet is not None:
             outlet.record_event(event)
 
