@@ -39,6 +39,8 @@ def lineage_of(
 
 def _describe(asset: Any, context: Any, settings: Settings) -> Any:
     """Anything that the reader takes for a dataset, or None for what is no data, such as an alias."""
+    if hasattr(asset, "task_id"):  # Airflow 2 allows upstream tasks among inlets.
+        return None
     if converter := _converter(asset):
         return converter(asset, context)
     if get(asset, "namespace") is not None and not hasattr(asset, "protocol"):

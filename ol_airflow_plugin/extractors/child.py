@@ -39,6 +39,7 @@ def serve(channel: Channel, sources: Sequence[Source], step: Step, deadline: flo
 
 def _cut_loose(deadline: float) -> None:
     os.setpgid(0, 0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # On Airflow 3, standard input is the supervisor's socket.
     gc.freeze()  # Collecting the parent's garbage could close the parent's connections.
     faulthandler.disable()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

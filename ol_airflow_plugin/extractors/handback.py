@@ -7,8 +7,9 @@ import json
 import os
 import stat
 import sys
+import time
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ol_airflow_plugin.extractors.base import Placement, Source, Step, Task
 from ol_airflow_plugin.extractors.gaps import gap_from
@@ -16,13 +17,11 @@ from ol_airflow_plugin.extractors.hookspecs import hookimpl
 from ol_airflow_plugin.model import Gap, Lineage
 from ol_airflow_plugin.runtime import HANDBACK_VARIABLE, spill_folder
 
-if TYPE_CHECKING:
-    from ol_airflow_plugin.extractors.tally import Tally
-
 XCOM_KEY = "openlineage"
 LARGEST_FILE = 2 * 1024 * 1024
 
 _VERSION = 1
+_MOST_BAD_LINES = 100
 _FORM_KEYS = ("inputs", "outputs", "run_facets", "job_facets")
 _XCOM_MODULES = ("airflow.sdk.execution_time.xcom", "airflow.models.xcom")
 
@@ -30,12 +29,6 @@ _XCOM_MODULES = ("airflow.sdk.execution_time.xcom", "airflow.models.xcom")
 @hookimpl
 def openlineage_sources(task: Task) -> list[Source]:
     return [] if task.instance is None else [HandBackFile(task), HandBackXCom(task)]
-
-
-def _new_tally(source: str) -> Tally:
-    from ol_airflow_plugin.extractors.tally import Tally
-
-    return Tally(source)
 
 
 def _read_form(document: Any, source: str) -> Lineage:
@@ -93,10 +86,15 @@ class HandBackFile(Source):
     def _read(self, is_final: bool) -> Lineage | None:
         if not os.path.lexists(self.path):
             return None
-        tally = _new_tally(self.name)
+        from ol_airflow_plugin.extractors.tally import Tally
+
+        tally = Tally(self.name)
+        until = time.monotonic() + self.task.settings.extraction_timeout / 3
         try:
             for document in self._documents():
                 tally.add(_read_form(document, self.name))
+                if time.monotonic() > until:
+                    raise TimeoutError("it holds more objects than could be read in time")
         except (OSError, ValueError, RecursionError) as error:
             if is_final:  # Until then it may be half written.
                 tally.note(Gap(self.name, gap_from(self.name, error).cause))
@@ -109,24 +107,23 @@ class HandBackFile(Source):
                 raise ValueError("it is not a regular file")
             data = file.read(LARGEST_FILE + 1)
         text, decoder = data[:LARGEST_FILE].decode("utf-8-sig", errors="replace"), json.JSONDecoder()
-        position, problem = 0, None
-        while position < len(text):
+        position = 0
+        problems: list[ValueError] = []
+        while position < len(text) and len(problems) < _MOST_BAD_LINES:
             if text[position].isspace():
                 position += 1
                 continue
             try:
                 document, position = decoder.raw_decode(text, position)
             except ValueError as error:
-                problem = problem or error
-                # Go on with the next line that begins an object. Each failure costs a pass over the text.
-                position = text.find("\n{", position) + 1 if problem is error else 0
-                position = position or len(text)
+                problems.append(error)
+                position = text.find("\n{", position) + 1 or len(text)
             else:
                 yield document
         if len(data) > LARGEST_FILE:
             raise ValueError(f"only the first {LARGEST_FILE >> 20} MiB are read")
-        if problem:
-            raise ValueError(f"it is not valid JSON: {problem}")
+        if problems:
+            raise ValueError(f"it is not valid JSON: {problems[0]}")
 
 
 class HandBackXCom(Source):

@@ -213,7 +213,7 @@ class TaskLineage:
         if not (self._said or self._tally or self._added or self._spilled):
             return self._earlier
         from ol_airflow_plugin.extractors.merging import add_up, defer_to_analysis, merge
-        from ol_airflow_plugin.extractors.shaping import shape
+        from ol_airflow_plugin.extractors.shaping import one_spelling, shape
 
         settings = self.task.settings
         # The task's own process and its workers each count their own rows.
@@ -231,7 +231,7 @@ class TaskLineage:
         ]
         known = merge([own, *parts, shape(self._added or Lineage(), settings)])
         if self._earlier is None:
-            return known
+            return one_spelling(known)
         # Only what watches the task's code counts anew in each process. An extractor repeats itself.
         counted = merge([own, *(part for source, part in said.items() if source.observes)])
         summed = add_up([counted, self._earlier])
@@ -240,7 +240,7 @@ class TaskLineage:
             tuple(dataset for dataset in getattr(summed, side) if (side, dataset.key) in keys)
             for side in ("inputs", "outputs")
         )
-        return merge([Lineage(inputs, outputs), known, self._earlier])
+        return one_spelling(merge([Lineage(inputs, outputs), known, self._earlier]))
 
     def _report(self) -> Lineage:
         """What is known, with a warning in the task's log for each new gap."""

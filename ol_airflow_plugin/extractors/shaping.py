@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from ol_airflow_plugin.config import Settings
 from ol_airflow_plugin.extractors.merging import unite
-from ol_airflow_plugin.extractors.uris import is_storage
+from ol_airflow_plugin.extractors.uris import is_storage, plain_spelling
 from ol_airflow_plugin.model import Dataset, Lineage
 
 Key = tuple[str, str]
@@ -59,42 +61,51 @@ def reported_key(namespace: str, name: str, settings: Settings) -> Key | None:
 
 
 def shape(lineage: Lineage, settings: Settings) -> Lineage:
-    """One source's lineage under the names that are sent. Column lineage follows."""
-    if not (
-        settings.namespace_aliases
-        or settings.fold_partitions
-        or settings.include_datasets
-        or settings.exclude_datasets
-    ):
+    """One source's lineage under the names that are sent."""
+    patterns = settings.include_datasets or settings.exclude_datasets
+    if not (patterns or settings.namespace_aliases or settings.fold_partitions):
         return lineage
-    keys: dict[Key, Key | None] = {}
+    return _renamed(lineage, functools.cache(lambda key: reported_key(*key, settings)), add_counts=True)
 
-    def rename(key: Key) -> Key | None:
-        if key not in keys:
-            keys[key] = reported_key(*key, settings)
-        return keys[key]
 
-    def renamed(dataset: Dataset, key: Key) -> Dataset:
+def one_spelling(lineage: Lineage) -> Lineage:
+    """Join what sources spell differently, as with and without a default port. A lone name stays as it is."""
+    chosen: dict[Key, Key] = {}
+    keys = dict.fromkeys(dataset.key for dataset in (*lineage.inputs, *lineage.outputs))
+    for key in keys:
+        plain = plain_spelling(*key)
+        # A table keeps the name that SQL gives it, a file the name that its operator has always sent.
+        chosen.setdefault(plain, plain if plain in keys and not is_storage(plain[0]) else key)
+    if len(chosen) == len(keys):
+        return lineage
+    return _renamed(
+        lineage, functools.cache(lambda key: chosen.get(plain_spelling(*key), key)), add_counts=False
+    )
+
+
+def _renamed(lineage: Lineage, rename: Callable[[Key], Key | None], add_counts: bool) -> Lineage:
+    """Column lineage follows. What is renamed to None is left out, also as a source of columns."""
+
+    def moved(dataset: Dataset, key: Key) -> Dataset:
         links = (
             replace(link, namespace=source[0], name=source[1])
             for link in dataset.column_lineage
             if (source := rename((link.namespace, link.name)))
         )
-        fed_by = dataset.fed_by and tuple(dict.fromkeys(filter(None, map(rename, dataset.fed_by))))
-        is_moved = key[0] != dataset.namespace
+        facets = dict(dataset.facets)
+        if key[0] != dataset.namespace:
+            facets.pop("dataSource", None)
         return replace(
             dataset,
             namespace=key[0],
             name=key[1],
             column_lineage=tuple(dict.fromkeys(links)),
-            fed_by=fed_by,
-            facets={
-                name: body for name, body in dataset.facets.items() if not (is_moved and name == "dataSource")
-            },
+            fed_by=dataset.fed_by and tuple(dict.fromkeys(filter(None, map(rename, dataset.fed_by)))),
+            facets=facets,
         )
 
     def side(datasets: tuple[Dataset, ...]) -> tuple[Dataset, ...]:
-        kept = (renamed(dataset, key) for dataset in unite(datasets) if (key := rename(dataset.key)))
-        return unite(kept, add_counts=True)
+        kept = (moved(dataset, key) for dataset in unite(datasets) if (key := rename(dataset.key)))
+        return unite(kept, add_counts)
 
     return replace(lineage, inputs=side(lineage.inputs), outputs=side(lineage.outputs))

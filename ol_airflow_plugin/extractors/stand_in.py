@@ -70,6 +70,10 @@ def provider_modules() -> Iterator[None]:
     sys.meta_path.append(finder := _Finder())
     try:
         yield
+    except ImportError as error:
+        if finder.made and (error.name or "").startswith(_PACKAGE):
+            raise ImportError(f"it needs apache-airflow-providers-openlineage: {error}") from error
+        raise
     finally:
         sys.meta_path.remove(finder)
         for name in finder.made:

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+import re
+from importlib import import_module
 from urllib.parse import unquote
 
 _SCHEME_ALIASES = {
@@ -67,15 +70,24 @@ def key_of(uri: str) -> tuple[str, str]:
     if scheme == "bigquery":
         return "bigquery", _dotted(f"{authority}/{path}")
     if scheme in _DATABASES:
-        if not (name := _dotted(path)):
-            raise ValueError(f"a {scheme} URI must name a table")
-        name = name.upper() if scheme in ("snowflake", "oracle") else name
-        return f"{scheme}://{_with_port(authority, _DATABASES[scheme])}", name
-    if scheme == "kafka":
-        authority = _with_port(authority, 9092)
+        return _table_on_server(scheme, authority.lower(), path)
     if not path.strip("/") and scheme not in (*_BUCKETS, *_CONTAINERS, *_FILE_SYSTEMS):
         return scheme, authority
     return f"{scheme}://{authority}" if authority else scheme, path.strip("/") or "/"
+
+
+def plain_spelling(namespace: str, name: str) -> tuple[str, str]:
+    """The same for all common ways to spell one dataset."""
+    scheme = scheme_of(namespace) or namespace
+    host = namespace.partition("://")[2].rstrip("/").lower()
+    if scheme == "file" and host in ("", "localhost"):
+        return "file", f"/{name.strip('/')}"
+    if scheme in _DATABASES or scheme == "kafka":
+        host = _with_port(host, _DATABASES.get(scheme, 9092))
+        return f"{scheme}://{host}", name.upper() if scheme == "snowflake" else name
+    if host and is_storage(namespace):
+        return f"{scheme}://{host}", name.strip("/") or "/"
+    return namespace, name
 
 
 def _dotted(path: str) -> str:
@@ -88,6 +100,21 @@ def _with_port(authority: str, port: int | None) -> str:
     return authority if has_port or port is None else f"{authority}:{port}"
 
 
+def _table_on_server(scheme: str, host: str, path: str) -> tuple[str, str]:
+    if not (name := _dotted(path)):
+        raise ValueError(f"a {scheme} URI must name a table")
+    if scheme == "snowflake":
+        host, name = host.removesuffix(".snowflakecomputing.com"), name.upper()
+        with contextlib.suppress(ImportError):
+            host = import_module("airflow.providers.snowflake.utils.openlineage").fix_account_name(host)
+    elif scheme == "oracle":
+        service, _, table = path.strip("/").partition("/")
+        name = _dotted(f"{service}/{table.upper()}")
+    elif scheme == "redshift":
+        host = re.sub(r"^([^.]+)\.[^.]+\.([^.]+)\.[^.]+\.amazonaws\.com(?:\.cn)?", r"\1.\2", host)
+    return f"{scheme}://{_with_port(host, _DATABASES[scheme])}", name
+
+
 def _table_in_file(scheme: str, path: str) -> tuple[str, str]:
     """`sqlite:///data/shop.db/orders`: the database's file, then the table."""
     parts = [unquote(part) for part in path.split("/") if part]
@@ -95,4 +122,9 @@ def _table_in_file(scheme: str, path: str) -> tuple[str, str]:
     cut = ends[-1] if ends else len(parts) - 1
     if cut < 1:
         raise ValueError(f"a {scheme} URI must name the database's file and then a table")
-    return f"{scheme}:///{'/'.join(parts[:cut])}", ".".join(parts[cut:])
+    table = ".".join(parts[cut:]).split(".")
+    if scheme == "duckdb":  # Its tables are database.schema.table, and the database is named after the file.
+        table = [parts[cut - 1].lstrip(".").partition(".")[0], "main"][: max(3 - len(table), 0)] + table
+    elif len(table) > 1 and table[0] == "main":
+        del table[0]
+    return f"{scheme}:///{'/'.join(parts[:cut])}", ".".join(table)
