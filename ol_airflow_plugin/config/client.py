@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
+from ol_airflow_plugin.config import values
+
 if TYPE_CHECKING:
     from ol_airflow_plugin.config.settings import Settings
 
@@ -117,3 +119,13 @@ def masked(value: Any, secret: bool = False) -> Any:
     if isinstance(value, (list, tuple)):
         return [masked(item, secret) for item in value]
     return "***" if secret else value
+
+
+def reported_variables(settings: Settings) -> list[str]:
+    """The environment variables that the client's configuration adds to every event."""
+    facets = settings.client_config.get("facets")
+    listed = facets.get("environment_variables") if isinstance(facets, Mapping) else None
+    try:
+        return list(values.names(listed)) if listed else []
+    except ValueError:
+        return []

@@ -7,7 +7,9 @@ import zlib
 
 
 def airflow_home() -> str:
-    return os.path.abspath(os.path.expanduser(os.path.expandvars(os.environ.get("AIRFLOW_HOME", "~/airflow"))))
+    return os.path.abspath(
+        os.path.expanduser(os.path.expandvars(os.environ.get("AIRFLOW_HOME", "~/airflow")))
+    )
 
 
 def spool_folder(configured: str | None, home: str) -> str:

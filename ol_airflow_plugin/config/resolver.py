@@ -31,9 +31,8 @@ _BY_NAME: dict[str, Reader] = {
     "max_event_bytes": values.size(10_000),
     "spool_max_bytes": values.size(65_536),
     "extraction_timeout": values.seconds(0.01),
-    "store_retention_days": values.days(1e-6),
+    "store_retention_days": values.days(0),
     "spool_max_age_days": values.days(1e-6),
-    "store_max_events": values.count(1, 10**12),
     "batch_size": values.count(1, 1000),
     "timeout_ms": values.milliseconds,
     **dict.fromkeys(("url", "explorer_url", "marquez_url"), values.http_url),
@@ -70,7 +69,9 @@ def load_settings(airflow_conf: Any = None, **explicit: Any) -> Settings:
     """The settings in force. It never raises: what is wrong is listed in `problems`."""
     try:
         variables = {
-            name: os.environ[name] for name in os.environ if name.startswith((PREFIX, "AIRFLOW__OPENLINEAGE__"))
+            name: os.environ[name]
+            for name in os.environ
+            if name.startswith((PREFIX, "AIRFLOW__OPENLINEAGE__"))
         }
         home = paths.airflow_home()
         airflow, folders = sources.from_airflow(airflow_conf, variables, home)
@@ -93,7 +94,9 @@ def refreshed(settings: Settings) -> Settings:
 
 def _resolve(layers: tuple[Layer, Layer, Layer], folders: tuple[str, ...], home: str) -> Settings:
     arguments, airflow, environment = map(_Reading, layers)
-    naming = next((reading for reading in (arguments, airflow, environment) if "config" in reading.values), None)
+    naming = next(
+        (reading for reading in (arguments, airflow, environment) if "config" in reading.values), None
+    )
     path = naming.values["config"] if naming else sources.default_file()
     state = sources.file_state(path) if path else None
     file = _Reading(sources.from_file(path) if path else Layer())
@@ -215,7 +218,7 @@ def _about_unknown(name: str, value: Any, origin: str) -> list[str]:
         if word in ("false", "0", "f") or any(distributions(name="apache-airflow-providers-openlineage")):
             return []
         return [f"{origin} has no effect without apache-airflow-providers-openlineage, which injects it."]
-    if name in ("parent_id", "root_parent_id", "context", "client_logging"):
+    if name in ("parent_id", "root_parent_id", "context", "handback_file", "client_logging"):
         return []
     import difflib
 

@@ -128,5 +128,13 @@ class Settings:
 
 
 DERIVED = frozenset(
-    ("problems", "origins", "client_config", "transport_problem", "import_paths", "airflow_home", "loaded_from")
+    (
+        "problems",
+        "origins",
+        "client_config",
+        "transport_problem",
+        "import_paths",
+        "airflow_home",
+        "loaded_from",
+    )
 )

@@ -111,7 +111,9 @@ def from_airflow(conf: Any, variables: Mapping[str, str], home: str) -> tuple[La
 
     def folder(name: str) -> str:
         option = f"{name}_folder"
-        configured = os.environ.get(f"AIRFLOW__CORE__{option.upper()}") or sections.get("core", {}).get(option)
+        configured = os.environ.get(f"AIRFLOW__CORE__{option.upper()}") or sections.get("core", {}).get(
+            option
+        )
         return os.path.abspath(os.path.expanduser(os.path.expandvars(configured or f"{home}/{name}")))
 
     return layer, (f"{home}/config", folder("plugins"), folder("dags"))

@@ -47,9 +47,9 @@ def redact_value(value: Any) -> Any:
 class Redactor:
     """Holds the secrets of one moment, so make a new one for each record."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, credentials: frozenset[str] | None = None) -> None:
         self._settings = settings
-        self._scrubber = Scrubber(settings.credentials)
+        self._scrubber = Scrubber(settings.credentials if credentials is None else credentials)
         self._cleaner = Cleaner(self._scrubber)
         self._name = self._scrubber.name
 

@@ -27,7 +27,9 @@ _LITERAL = rf"(?:(?:[ENR]|U&)?{_SINGLE}|{_DOLLAR})"
 _USERINFO = r"""(://[^\s:/'"]{0,256}:)(?!\d{1,5}(?:[/?#,]|\s|\Z))[^\s"]{1,2048}?@(?![^\s/'"@]{0,256}@)"""
 _NUMERIC_USERINFO = r"""(://[^\s:/'"]{0,256}:)\d{1,5}[#,][^\s/"@:]{0,256}@"""
 _QUERY = rf"(?i)([?&][\w.-]{{0,64}}(?:{_NAME}|(?<=[?&])sig)=)[^\s&'\"#]+"
-_HEADER = r"(?i)(\bauthorization['\"]?\s*[:=]\s*['\"]?(?:bearer|basic|token)\s+|\bBearer (?=\S{20}))[\w.~+/=-]+"
+_HEADER = (
+    r"(?i)(\bauthorization['\"]?\s*[:=]\s*['\"]?(?:bearer|basic|token)\s+|\bBearer (?=\S{20}))[\w.~+/=-]+"
+)
 _ASSIGNMENT = rf"(?i)({_NAME}=)(?:\{{[^}}]{{0,256}}\}}|[^\s;&,'\"()]+)"
 _OPTION = rf"(?i)(\s--[\w-]{{0,32}}{_NAME}\s+)[^\s'\"-]\S*"
 _QUOTED_VALUES = (
