@@ -42,6 +42,8 @@ class Table:
     is_file: bool = False
     # The text named no schema and did not choose one, so it came from `default_schema`.
     is_unqualified: bool = field(default=False, compare=False)
+    # For a name written without a schema, the schemas that the database searches for it, in order.
+    search_path: tuple[str, ...] = field(default=(), compare=False)
 
     @property
     def name(self) -> str:

@@ -1,0 +1,1 @@
+"""From plans to lineage: names are bound to tables, and values traced to their columns."""

@@ -1,0 +1,143 @@
+"""Applies the statements that make, move, rename and remove whole tables."""
+
+from __future__ import annotations
+
+from ..syntax.plans import Create, Name, Rename, Touch, Transfer
+from .ledger import Ledger
+from .relations import NOTHING, Dataset, Field, Item, Relation, Wildcard
+from .scope import Scope
+from .session import Session, columns_of, set_columns
+from .stars import without
+from .writes import empty, positional, store
+
+
+def trace_create(plan: Create, scope: Scope, ledger: Ledger) -> None:
+    session = scope.session
+    if plan.gap:
+        session.gaps[plan.gap] = None
+    rows = _initial_rows(plan, scope)
+    if plan.temporary or session.is_temporary(plan.table):
+        session.create_temporary(plan.table, rows)
+        return
+    target = session.place(plan.table)
+    if target.temporary:  # its name is not known
+        return
+    output = ledger.output(target, creates=not (plan.replace or plan.if_absent))
+    # A table that may have been there before keeps the columns that the catalog gives it.
+    keeps_columns = plan.if_absent and not target.rows.wildcards
+    before, target.rows = target.rows, Relation()
+    store(session, ledger, target, rows.items, rows)
+    output.undergo("OVERWRITE" if plan.replace else "CREATE")
+    output.kind, output.materialized = "VIEW" if plan.is_view else "TABLE", plan.materialized
+    if keeps_columns or not rows.items:
+        target.rows = before
+    else:
+        set_columns(target, [(i.name, i.type) if isinstance(i, Field) else (None, "") for i in rows.items])
+    target.created = True
+    session.add(target)
+
+
+def _initial_rows(plan: Create, scope: Scope) -> Relation:
+    session = scope.session
+    declared: list[Item] = [Field(name, NOTHING) for name in plan.columns]
+    if plan.clone:
+        return session.read(plan.clone).rows
+    if plan.query is None:
+        template = columns_of(session.find(plan.like)) if plan.like else []
+        copied = [Field(name, NOTHING, type_) if name else Wildcard() for name, type_ in template]
+        files = frozenset(session.read(file) for file in plan.files)
+        return Relation([*copied, *declared] or [Wildcard()], datasets=files)
+    rows = scope.query(plan.query)
+    if plan.columns_by_name and not (scope.dialect.name == "clickhouse" and declared):
+        return rows.with_items([*without(declared, frozenset(rows.index)), *rows.items])
+    return rows.renamed(plan.columns)
+
+
+def trace_transfer(plan: Transfer, scope: Scope, ledger: Ledger) -> None:
+    session = scope.session
+    if plan.gap:
+        session.gaps[plan.gap] = None
+    parts = [session.read(source).rows for source in plan.sources]
+    parts += [scope.query(plan.query)] if plan.query else []
+    if plan.target is None:
+        return
+    target = session.find(plan.target)
+    if plan.overwrite and target.temporary:
+        empty(target)
+    for rows in parts or [Relation()]:
+        items = [] if target.table.is_file else positional(target, plan.columns, rows.items)
+        store(session, ledger, target, items, rows)
+    if not target.temporary:
+        ledger.output(target).undergo("OVERWRITE" if plan.overwrite else None)
+
+
+def apply_touch(plan: Touch, session: Session, ledger: Ledger) -> None:
+    for name in plan.tables:
+        dataset = session.find(name)
+        if plan.column_changes:
+            _change_columns(dataset, plan.column_changes)
+        if not dataset.temporary:
+            output = ledger.drop(dataset) if plan.lifecycle == "DROP" else ledger.output(dataset)
+            if plan.lifecycle:
+                output.undergo(plan.lifecycle)
+            output.kind, output.materialized = "VIEW" if plan.is_view else "TABLE", plan.materialized
+        elif plan.lifecycle == "TRUNCATE":
+            empty(dataset)
+        if plan.lifecycle == "DROP":
+            session.remove(dataset)
+
+
+def _change_columns(dataset: Dataset, changes: tuple[tuple[str | None, str | None], ...]) -> None:
+    for old, new in changes:
+        rows = dataset.rows
+        field = rows.known(old) if old else None
+        if old is None and new and not rows.known(new):
+            dataset.rows = rows.with_items([*rows.items, Field(new, NOTHING)])
+        elif field:
+            replacement = [field._replace(name=new)] if new else []
+            dataset.rows = rows.with_items(
+                [i for item in rows.items for i in (replacement if item is field else [item])]
+            )
+    if not dataset.temporary:
+        set_columns(dataset, columns_of(dataset))
+
+
+def apply_rename(plan: Rename, session: Session, ledger: Ledger) -> None:
+    for old, new in plan.pairs:
+        first = session.find(old)
+        if plan.swap:
+            second = session.find(new)
+            _move([(first, second), (second, first)], plan, session, ledger)
+        elif first.temporary:
+            session.remove(first)
+            session.create_temporary(new, first.rows)
+        else:
+            name: Name = (*first.table.parts[:-1], *new) if plan.keeps_schema and len(new) == 1 else new
+            if plan.keeps_schema and len(new) == 2:
+                name = (*first.table.parts[:-2], *new)
+            _move([(first, session.place(name))], plan, session, ledger)
+
+
+def _move(moves: list[tuple[Dataset, Dataset]], plan: Rename, session: Session, ledger: Ledger) -> None:
+    """Give each first table the name of the second, all at once."""
+    if any(dataset.temporary for pair in moves for dataset in pair):
+        _exchange_rows(moves, session, ledger)
+        return
+    taken = [(dataset, place.table, ledger.take(dataset)) for dataset, place in moves]
+    for dataset, _ in moves:
+        session.remove(dataset)
+    for dataset, table, output in taken:
+        # Earlier reads of a table that the script made follow it. Those of any other keep their name.
+        moved = dataset if dataset.created else Dataset(table, Relation())
+        moved.table = table
+        set_columns(moved, columns_of(dataset))
+        session.add(moved)
+        ledger.put(moved, output)
+        output.kind = output.kind or ("VIEW" if plan.is_view else None)
+
+
+def _exchange_rows(moves: list[tuple[Dataset, Dataset]], session: Session, ledger: Ledger) -> None:
+    for rows, place in [(dataset.rows, place) for dataset, place in moves]:
+        if not place.temporary:
+            store(session, ledger, place, rows.items, rows)
+            ledger.output(place).undergo("OVERWRITE")

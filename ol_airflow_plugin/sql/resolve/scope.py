@@ -1,0 +1,284 @@
+"""What a column name means at one place in a query."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from ..dialects import word_set
+from ..limits import MAX_COLUMNS, LimitExceeded
+from ..syntax.plans import UNKNOWN_NAME, Name
+from .relations import (
+    NOTHING,
+    Dataset,
+    Field,
+    Item,
+    Origin,
+    Origins,
+    Relation,
+    Wildcard,
+    derived,
+    every_origin,
+    from_wildcards,
+    stored,
+    unknown,
+)
+from .session import Session
+from .structs import struct_members
+
+_NOT_COLUMNS = word_set(
+    "current_catalog current_date current_role current_schema current_time current_timestamp "
+    "current_user default localtime localtimestamp session_user system_user utc_date utc_time "
+    "utc_timestamp"
+)
+_PSEUDO_COLUMNS = {
+    "oracle": word_set(
+        "level rownum rowid sysdate systimestamp user uid ora_rowscn connect_by_isleaf connect_by_iscycle "
+        "sessiontimezone dbtimezone"
+    ),
+    "redshift": frozenset(("sysdate", "user")),
+    "postgres": frozenset(("user", "ctid", "xmin", "xmax", "tableoid")),
+    "sqlite": frozenset(("rowid", "_rowid_")),
+    "duckdb": frozenset(("rowid",)),
+}
+_WITHOUT_STRUCTS = frozenset(("postgres", "mysql", "sqlite", "tsql", "snowflake"))
+_WITH_ROW_VALUES = frozenset(("postgres", "bigquery", "duckdb"))
+
+
+class Source(NamedTuple):
+    """One thing in a FROM clause."""
+
+    name: Name  # in lower case: its alias, or all parts of the table's name
+    rows: Relation
+    dataset: Dataset | None = None
+    is_aliased: bool = False
+    element: Field | None = None  # for an unnested array, what its alias stands for
+    unlisted: Relation | None = None  # columns that can be named, but are not part of *
+
+
+class Scope:
+    def __init__(
+        self,
+        session: Session,
+        trace_query: Callable[[exp.Expr, Scope], Relation],
+        parent: Scope | None = None,
+    ) -> None:
+        self.session = session
+        self.dialect = session.dialect
+        self.parent = parent
+        self._trace_query = trace_query
+        self.ctes: dict[str, Relation] = {}
+        self.hides_ctes = False
+        self.sources: list[Source] = []
+        self.items: list[Item] = []  # what * stands for
+        self.aliases: dict[str, Field] = {}
+        self.prefers_aliases = session.dialect.name == "clickhouse"
+        self.later_aliases: dict[str, Callable[[], Field]] = {}
+        self.constants: dict[str, exp.Expr] = {}  # ClickHouse's WITH expression AS name
+        self.windows: dict[str, exp.Expr] = {}
+        self.expanded_column: Field | None = None  # what COLUMNS(...) stands for just now
+        self.is_hierarchical = False
+        self.influences: set[Origin] = set()
+        self.datasets: set[Dataset] = set()
+        self._by_name: dict[str, list[Source]] = {}
+        self._index: dict[str, list[Field]] = {}
+        self._wildcards: list[Wildcard] = []
+        self._unlisted: list[Relation] = []
+        self._shown: dict[str, Field] = {}  # columns that the text has qualified
+
+    def child(self) -> Scope:
+        return Scope(self.session, self._trace_query, self)
+
+    def query(self, node: exp.Expr) -> Relation:
+        """Trace a query that can see this scope."""
+        return self._trace_query(node, self)
+
+    def outward(self) -> Iterator[Scope]:
+        scope: Scope | None = self
+        while scope:
+            yield scope
+            scope = scope.parent
+
+    def cte(self, name: str) -> Relation | None:
+        if self.hides_ctes:
+            return None
+        return next(
+            (scope.ctes[name.lower()] for scope in self.outward() if name.lower() in scope.ctes), None
+        )
+
+    def define_later(self, name: str, value: exp.Expr, trace: Callable[[exp.Expr, Scope], Origins]) -> None:
+        """An alias that is traced when it is first used. Inside its own value, the name is a column's."""
+
+        def define() -> Field:
+            del self.later_aliases[name.lower()]
+            field = self.aliases[name.lower()] = Field(name, trace(value, self))
+            return field
+
+        self.later_aliases[name.lower()] = define
+
+    @property
+    def has_several_unknown_tables(self) -> bool:
+        return len(self._wildcards) > 1
+
+    def name_of(self, node: exp.Expr) -> str:
+        """A column's or alias's name as the database stores it."""
+        while isinstance(node, (exp.Column, exp.ColumnDef)):
+            node = node.this
+        return self.dialect.fold_column(node.name, bool(node.args.get("quoted")) or node.is_string)
+
+    def add(self, source: Source, in_star: bool = True) -> None:
+        self.sources.append(source)
+        if source.name:
+            self._by_name.setdefault(source.name[-1], []).append(source)
+        self.influences |= source.rows.influences
+        self.datasets |= source.rows.datasets
+        self.session.spend(len(source.rows.items) + (len(self.influences) + len(self.datasets)) // 32)
+        if in_star:
+            self.extend(source.rows.items)
+        if source.unlisted:
+            self._unlisted.append(source.unlisted)
+
+    def extend(self, items: Sequence[Item]) -> None:
+        self.items += items
+        if len(self.items) > MAX_COLUMNS:
+            raise LimitExceeded(f"a query has more than {MAX_COLUMNS:,} columns")
+        for item in items:
+            if isinstance(item, Wildcard):
+                self._wildcards.append(item)
+            elif item.name is not None:
+                self._index.setdefault(item.name.lower(), []).append(item)
+
+    def replace_items(self, items: Sequence[Item]) -> None:
+        self.session.spend(len(items))
+        self.items, self._index, self._wildcards = [], {}, []
+        self.extend(items)
+
+    def relation(self, items: Sequence[Item]) -> Relation:
+        base = self.sources[0].rows.base if self.sources else None
+        return Relation(items, frozenset(self.influences), frozenset(self.datasets), base)
+
+    def sources_named(self, qualifier: Sequence[str]) -> list[Source]:
+        wanted = tuple(part.lower() for part in qualifier)
+        found = [s for s in self._by_name.get(wanted[-1], ()) if s.name[-len(wanted) :] == wanted]
+        return [source for source in found if source.is_aliased] or found
+
+    def source(self, qualifier: Sequence[str]) -> Source | None:
+        return next((found[0] for scope in self.outward() if (found := scope.sources_named(qualifier))), None)
+
+    def known(self, name: str) -> Field | None:
+        fields = self._index.get(name.lower())
+        if not fields:
+            return next((field for rows in self._unlisted if (field := rows.known(name))), None)
+        fields = [field for field in fields if field.name == name] or fields
+        if self.dialect.name == "clickhouse" or all(f.origins == fields[0].origins for f in fields[1:]):
+            return fields[0]
+        return Field(name, unknown(f"column {name} is ambiguous"))
+
+    def own(self, name: str) -> Field | None:
+        """The column of this name in this scope's FROM clause."""
+        return self.known(name) or self._shown.get(name.lower()) or from_wildcards(self._wildcards, name)
+
+    def resolve(self, path: Sequence[str]) -> Field:
+        """A name with its qualifiers and struct fields. What cannot be resolved has a gap as origin."""
+        if any(UNKNOWN_NAME in part.lower() for part in path):
+            return Field(None, NOTHING)
+        return self._unqualified(path[0]) if len(path) == 1 else self._qualified(path)
+
+    def _unqualified(self, name: str) -> Field:
+        key = name.lower()
+        is_constant = self._is_constant(key)
+        for scope in self.outward():
+            field = (scope._alias(key) if scope.prefers_aliases else None) or scope.known(name)
+            field = field or scope._shown.get(key) or scope._alias(key) or scope._row_value(key)
+            if not field and key[:1] == "$" and key[1:].isdigit():
+                field = scope.at_position(int(key[1:]))
+            if not field and not is_constant:
+                unlisted = (wildcard for rows in scope._unlisted for wildcard in rows.wildcards)
+                field = from_wildcards(scope._wildcards, name) or from_wildcards(unlisted, name)
+            if field:
+                return field
+        return Field(None, NOTHING if is_constant else unknown(f"column {name} is in none of its tables"))
+
+    def _is_constant(self, key: str) -> bool:
+        if key in _NOT_COLUMNS or key in self.session.variables or key.startswith("@"):
+            return True
+        return key in _PSEUDO_COLUMNS.get(self.dialect.name, ()) or (key == "level" and self.is_hierarchical)
+
+    def _alias(self, key: str) -> Field | None:
+        if key in self.later_aliases:
+            return self.later_aliases[key]()
+        field = self.aliases.get(key)
+        if field and not self.prefers_aliases and any(o[1].lower() == key for o in field.origins):
+            # In `upper(name) AS name` the table has shown that it has the column, which then wins.
+            return from_wildcards(self._wildcards, field.name or key) or field
+        return field
+
+    def _row_value(self, key: str) -> Field | None:
+        if self.dialect.name in _WITH_ROW_VALUES:
+            for source in self._by_name.get(key, ()):
+                if source.is_aliased or not source.rows.wildcards:
+                    return Field(key, derived(every_origin(source.rows.items), "TRANSFORMATION"))
+        return None
+
+    def at_position(self, position: int, items: Sequence[Item] | None = None) -> Field | None:
+        before = (self.items if items is None else items)[: max(0, position)]
+        runs = [item for item in before if isinstance(item, Wildcard)]
+        if runs:
+            return Field(None, every_origin(runs))
+        return Field(None, before[-1].origins) if 0 < position == len(before) else None
+
+    def _qualified(self, path: Sequence[str]) -> Field:
+        for scope in self.outward():
+            for size in range(min(4, len(path) - 1), 0, -1):
+                for source in scope.sources_named(path[:size]):
+                    if field := scope._in_source(source, path[size:]):
+                        return field
+            if field := scope.known(".".join(path)):  # ClickHouse's nested columns
+                return field
+            if field := scope.known(path[0]) or scope._alias(path[0].lower()):
+                return _nested(field, path[1:])
+        if record := self.session.records.get(path[0].lower()):
+            self.datasets |= record.datasets
+            self.influences |= record.influences
+            return record.field(path[1]) or Field(path[1], NOTHING)
+        if path[-1].lower() in ("nextval", "currval") or self._is_constant(path[0].lower()):
+            return Field(path[-1], NOTHING)
+        if self.dialect.name not in _WITHOUT_STRUCTS and not self.source(path[:1]):
+            return _nested(self._unqualified(path[0]), path[1:])
+        return Field(path[-1], unknown(f"column {'.'.join(path)} is in none of its tables"))
+
+    def _in_source(self, source: Source, path: Sequence[str]) -> Field | None:
+        name, key = path[0], path[0].lower()
+        field = source.rows.known(name)
+        if not field and source.element:
+            return _nested(source.element, path)
+        if not field and key[:1] == "$" and key[1:].isdigit():
+            field = self.at_position(int(key[1:]), source.rows.items)
+        if not field and key in _PSEUDO_COLUMNS.get(self.dialect.name, ()):
+            return Field(name, NOTHING)
+        if not field and (field := source.rows.field(name)):
+            # Were it in another table too, the database would reject the unqualified name.
+            is_alone = self._shown.get(key, field).origins == field.origins
+            self._shown[key] = field if is_alone else Field(name, unknown(f"column {name} is ambiguous"))
+        if not field and source.dataset and not source.dataset.temporary and not self.known(source.name[-1]):
+            field = Field(name, stored(source.dataset, name))  # the catalog hides it, or is behind
+        return field and _nested(field, path[1:])
+
+
+def _nested(field: Field, path: Sequence[str]) -> Field:
+    """Access to a struct's field counts as a transformation of the whole column."""
+    if not path:
+        return field
+    type_ = field.type
+    for name in path:
+        type_ = next((inner for member, inner in struct_members(type_) if member.lower() == name.lower()), "")
+    return Field(path[-1], derived(field.origins, "TRANSFORMATION"), type_)
+
+
+def member_items(origins: Origins, type_: str) -> list[Item]:
+    """The columns that a struct opens into."""
+    origins = derived(origins, "TRANSFORMATION")
+    fields: list[Item] = [Field(name, origins, inner) for name, inner in struct_members(type_)]
+    return fields or [Wildcard(origins=origins)]

@@ -1,0 +1,112 @@
+"""Traces a select list, and names its columns as the database would."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from sqlglot import exp
+
+from ..dialects import word_set
+from .expressions import function_name, trace, trace_field
+from .relations import Field, Item, Wildcard, derived, every_origin
+from .scope import Scope, member_items
+from .stars import expand_star, is_star
+from .structs import element_type, struct_members
+from .table_functions import generated_columns
+
+# sqlglot merges many spellings of a function into one node. These have only one.
+_NAMED_AS_WRITTEN = word_set(
+    "abs avg coalesce concat count greatest lag lead least length lower max md5 min nullif rank round "
+    "sum upper case extract"
+)
+_GENERATORS = (exp.Explode, exp.Unnest, exp.Inline, exp.Stack)
+
+
+def select_list(nodes: Sequence[exp.Expr], scope: Scope) -> list[Item]:
+    named: dict[str, Field] = {}
+    if scope.dialect.name == "clickhouse":  # an alias can be used before it is given
+        for node in nodes:
+            if isinstance(node, exp.Alias):
+                scope.define_later(node.alias, node.this, trace)
+    items: list[Item] = []
+    for node in nodes:
+        produced = _select_item(node, scope)
+        items += produced
+        if isinstance(node, (exp.Alias, exp.Aliases)):
+            fields = {f.name.lower(): f for f in produced if isinstance(f, Field) and f.name}
+            named.update(fields)
+            if scope.dialect.lateral_aliases:
+                scope.aliases.update(fields)
+    scope.aliases.update(named)
+    return items
+
+
+def _select_item(node: exp.Expr, scope: Scope) -> list[Item]:
+    if is_star(node):
+        return expand_star(node, scope, trace_field)
+    value = node.this if isinstance(node, (exp.Alias, exp.Aliases)) else node
+    alias = scope.name_of(node.args["alias"]) if isinstance(node, exp.Alias) else None
+    if isinstance(node, exp.Aliases):
+        columns = generated_columns(value, len(node.expressions), scope)
+        scope.influences |= derived(every_origin(columns), "JOIN")
+        return [Field(scope.name_of(n), c.origins) for n, c in zip(node.expressions, columns, strict=True)]
+    call = value.find(exp.Columns) if scope.dialect.name == "duckdb" else None
+    if call and call.parent_select is node.parent and not call.args.get("unpack"):
+        return _for_each_column(value, call, alias, scope)
+    if alias and scope.dialect.name == "clickhouse" and alias.lower() in scope.later_aliases:
+        return [scope.later_aliases[alias.lower()]()]
+    field = trace_field(value, scope)
+    if isinstance(value, _GENERATORS):
+        scope.influences |= derived(field.origins, "JOIN")
+        if not alias or scope.dialect.name == "duckdb":
+            return _generated(value, field._replace(name=alias), scope)
+    return [field._replace(name=alias or field.name or _implicit_name(value, scope))]
+
+
+def _generated(call: exp.Expr, field: Field, scope: Scope) -> list[Item]:
+    """A generator that is given no names: explode(a), or unnest(a) of an array or a struct."""
+    argument = next(call.iter_expressions())
+    type_ = trace_field(argument, scope).type
+    is_recursive = any(isinstance(option, (exp.PropertyEQ, exp.Kwarg)) for option in call.iter_expressions())
+    if isinstance(call, exp.Inline) or (is_recursive and struct_members(element_type(type_))):
+        return member_items(field.origins, element_type(type_))
+    if struct_members(type_):
+        return member_items(field.origins, type_)
+    if isinstance(call, exp.Stack):
+        return generated_columns(call, 0, scope)
+    if scope.dialect.name not in ("spark", "databricks", "hive"):
+        return [field._replace(name=field.name or "unnest", type=element_type(type_))]
+    names = ["pos"] * isinstance(call, exp.Posexplode)
+    names += ["key", "value"] if type_.upper().startswith("MAP") else ["col"]
+    return [Field(name, field.origins) for name in names]
+
+
+def _for_each_column(value: exp.Expr, call: exp.Expr, alias: str | None, scope: Scope) -> list[Item]:
+    """DuckDB repeats an expression for each column that COLUMNS(...) in it selects."""
+    items: list[Item] = []
+    for column in expand_star(call, scope, trace_field):
+        if isinstance(column, Wildcard):
+            items.append(Wildcard(origins=column.any_column()))
+            continue
+        scope.expanded_column = column
+        name = alias.replace("\\0", column.name or "") if alias else column.name
+        items.append(Field(None if name and "\\" in name else name, trace(value, scope)))
+    scope.expanded_column = None
+    return items
+
+
+def _implicit_name(value: exp.Expr, scope: Scope) -> str | None:
+    is_postgres = scope.dialect.name in ("postgres", "redshift")
+    wrappers: tuple[type[exp.Expr], ...] = ()
+    if is_postgres:
+        wrappers = (exp.Cast, exp.Window, exp.Filter, exp.Bracket, exp.Collate)
+    elif scope.dialect.name in ("spark", "databricks"):
+        wrappers = (exp.Cast,)
+    while isinstance(value, (exp.Paren, *wrappers)):
+        value = value.this
+    if isinstance(value, exp.Column):
+        return scope.name_of(value)
+    if isinstance(value, exp.Dot) and isinstance(value.expression, exp.Identifier):
+        return scope.name_of(value.expression)
+    name = function_name(value)
+    return name if is_postgres and (isinstance(value, exp.Anonymous) or name in _NAMED_AS_WRITTEN) else None

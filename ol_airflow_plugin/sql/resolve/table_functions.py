@@ -1,0 +1,144 @@
+"""The rows of UNNEST, FLATTEN, and other functions in a FROM clause."""
+
+from __future__ import annotations
+
+import re
+
+from sqlglot import exp
+
+from ..syntax.plans import File
+from .expressions import column_path, function_name, trace, trace_field
+from .relations import NOTHING, Field, Item, Relation, Wildcard, derived, unknown
+from .scope import Scope, Source
+from .structs import element_type, struct_members
+
+_READS_FILES = re.compile(
+    r"read_?(csv|parquet|json|ndjson|xlsx|text|blob|avro|files)\w*|(parquet|delta|iceberg)_scan|cloud_files"
+    r"|s3|gcs|url|file|hdfs|deltalake|iceberg"
+)
+_BUILT_IN = re.compile(
+    r"_?(pos)?explode\w*|inline\w*|stack|flatten|unnest|\w*json\w*|xml\w*|generate\w*|generator|range|numbers\w*"
+    r"|sequence|\w*split\w*|string_to_table|regexp\w*|each|[sk]\w*(keys|vals)|nodes|values|zeros|parse_url_tuple"
+    r"|variant_explode\w*|repeat|glob"
+)
+_KEY_VALUE = ("key", "value")
+_SQLITE_JSON = (*_KEY_VALUE, "type", "atom", "id", "parent", "fullkey", "path")
+_COLUMNS = {
+    "flatten": ("seq", "key", "path", "index", "value", "this"),
+    "splittotable": ("seq", "index", "value"),
+    "strtok_split_to_table": ("seq", "index", "value"),
+    "openjson": (*_KEY_VALUE, "type"),
+    "string_split": ("value",),
+    "numbers": ("number",),
+    **dict.fromkeys(("each", "json_each", "jsonb_each", "json_each_text", "jsonb_each_text"), _KEY_VALUE),
+    **{f"json{b}_array_elements{text}": ("value",) for b in ("", "b") for text in ("", "_text")},
+}
+_COLUMN_DEFINITIONS = (exp.JSONColumnDef, exp.OpenJSONColumnDef, exp.ColumnDef)
+
+
+def function_source(call: exp.Expr, alias: str, columns: list[str], scope: Scope) -> Source:
+    while isinstance(call, exp.Anonymous) and call.name.upper() == "TABLE" and call.expressions:
+        call = call.expressions[0]
+    if isinstance(call, exp.Unnest) or column_path(call, scope):
+        return _unnest(call, alias, columns, scope)
+    name = function_name(call.expression if isinstance(call, exp.Dot) else call)
+    if _READS_FILES.fullmatch(name) and (files := _files(call)):
+        datasets = frozenset(scope.session.read(file) for file in files)
+        return Source((alias.lower(),), Relation([Wildcard()], datasets=datasets).renamed(columns))
+    if name and not _BUILT_IN.fullmatch(name):
+        scope.session.gaps[f"table function {name} may read tables that the text does not name"] = None
+    if isinstance(call, exp.Stack):
+        items = _stacked(call, len(columns), scope)
+    else:
+        items = _returned(call, name, alias, len(columns), scope)
+    rows = Relation(items, derived(trace(call, scope), "JOIN")).renamed(columns)
+    return Source(((alias or name).lower(),), rows, is_aliased=True)
+
+
+def _files(call: exp.Expr) -> list[File]:
+    first = next(call.iter_expressions(), None)
+    locations = first.expressions if isinstance(first, exp.Array) else [first]
+    return [File(location.name) for location in locations if location is not None and location.is_string]
+
+
+def _returned(call: exp.Expr, name: str, alias: str, listed: int, scope: Scope) -> list[Item]:
+    origins = trace(call, scope, "TRANSFORMATION")
+    defined = [
+        scope.name_of(node.this) for node in call.find_all(*_COLUMN_DEFINITIONS, bfs=False) if node.this
+    ]
+    if defined:
+        return [Field(column, origins) for column in defined]
+    if isinstance(call, exp.Explode) and scope.dialect.name == "snowflake":
+        name = "flatten"
+    is_sqlite_json = name in ("json_each", "json_tree") and scope.dialect.name in ("sqlite", "duckdb")
+    known = _SQLITE_JSON if is_sqlite_json else _COLUMNS.get(name)
+    if isinstance(call, (exp.Split, exp.StringToArray)):
+        known = _COLUMNS["string_split"]
+    if known:
+        names = [scope.dialect.fold_column(column, False) for column in known]
+        return [Field(column, origins) for column in names + [""] * (listed - len(names))]
+    if listed:
+        return [Field(None, origins)] * listed
+    if scope.dialect.name in ("postgres", "redshift") and _BUILT_IN.fullmatch(name) and "record" not in name:
+        return [Field(alias or name, origins)]  # a function of one column names it after its alias
+    if isinstance(call, exp.Inline):
+        type_ = element_type(trace_field(call.this, scope).type)
+        if members := struct_members(type_):
+            return [Field(member, origins, inner) for member, inner in members]
+    return [Wildcard(origins=origins, is_fallback=bool(_BUILT_IN.fullmatch(name)))]
+
+
+def _stacked(call: exp.Expr, width: int, scope: Scope) -> list[Item]:
+    """STACK(n, ...) deals its arguments into n rows."""
+    values = call.expressions
+    rows = int(call.this.name) if call.this.is_int else 0
+    width = width or (-(-len(values) // rows) if rows > 0 else 1)
+    return [
+        Field(f"col{index}", NOTHING.union(*(trace(value, scope) for value in values[index::width])))
+        for index in range(width)
+    ]
+
+
+def generated_columns(call: exp.Expr, width: int, scope: Scope) -> list[Item]:
+    """The columns of a generator in a select list, such as `explode(m) AS (k, v)`."""
+    if isinstance(call, exp.Stack):
+        return _stacked(call, width, scope)
+    return [Field(None, trace(call, scope, "TRANSFORMATION"))] * width
+
+
+def _unnest(call: exp.Expr, alias: str, columns: list[str], scope: Scope) -> Source:
+    arrays = [trace_field(a, scope) for a in (call.expressions if isinstance(call, exp.Unnest) else [call])]
+    elements = [Field(None, derived(a.origins, "TRANSFORMATION"), element_type(a.type)) for a in arrays]
+    everything = NOTHING.union(*(element.origins for element in elements))
+    offset = call.args.get("offset")
+    offset_name = scope.name_of(offset) if isinstance(offset, exp.Expr) else "ordinality"
+    position: list[Item] = [Field(offset_name, everything)] if offset else []
+    influences = derived(everything, "JOIN")
+    names_the_element = scope.dialect.name in ("bigquery", "redshift") or not columns
+    if len(elements) == 1 and len(columns) <= 1 and names_the_element:
+        alias = columns[0] if columns else alias
+        element = elements[0]._replace(name=alias or "unnest")
+        members: list[Item] = [Field(name, everything, inner) for name, inner in struct_members(element.type)]
+        if not members and not element.type:
+            members = [
+                Wildcard(origins=everything, is_fallback=bool(alias) or scope.dialect.name != "bigquery")
+            ]
+        if scope.dialect.name == "postgres":
+            members = []
+        shown = members if struct_members(element.type) or (members and not alias) else [element]
+        rows = Relation([*shown, *position], influences)
+        return Source((alias.lower(),), rows, None, True, element, Relation([element, *members]))
+    if len(elements) != len(columns) and len(columns) > 0:  # a map, or an array of rows, takes several
+        elements = _spread(elements, len(columns))
+    fields = [field._replace(name=name) for field, name in zip(elements, columns, strict=False)]
+    return Source((alias.lower(),), Relation([*(fields or elements), *position], influences), is_aliased=True)
+
+
+def _spread(elements: list[Field], count: int) -> list[Field]:
+    if len(elements) == 1:
+        return [Field(None, elements[0].origins)] * count
+    widths = [len(struct_members(element.type)) or 1 for element in elements]
+    spread = [Field(None, e.origins) for e, width in zip(elements, widths, strict=True) for _ in range(width)]
+    if len(spread) >= count:
+        return spread
+    return [Field(None, unknown("the columns of UNNEST cannot be matched to its arrays"))] * count

@@ -1,0 +1,106 @@
+"""Puts traced rows into a table: links for a permanent one, contents for a temporary one."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from .ledger import Ledger
+from .relations import (
+    NOTHING,
+    Dataset,
+    Field,
+    Item,
+    Origins,
+    Relation,
+    Wildcard,
+    by_position,
+    every_origin,
+    unknown,
+)
+from .session import Session
+
+
+def store(
+    session: Session,
+    ledger: Ledger,
+    target: Dataset,
+    items: Sequence[Item],
+    rows: Relation,
+    replaces: bool = False,
+) -> None:
+    """Write `items`, named as the target's columns. `rows` says what else went into them."""
+    if target.temporary:
+        _keep(target, items, rows, replaces)
+        return
+    output = ledger.output(target)
+    if not session.tables_only and not target.table.is_file:
+        columns, lost = _named(target, items)
+        # A table's own WHERE does not make it an input of itself.
+        reads_itself = target in rows.datasets or any(
+            o[0] is target for _, origins in columns for o in origins
+        )
+        influences = frozenset(o for o in rows.influences if reads_itself or o[0] is not target)
+        session.gaps.update(dict.fromkeys(ledger.link(output, columns, influences | lost)))
+        if reads_itself:
+            output.inputs.add(target)
+            session.reads[target] = None
+    output.inputs |= rows.datasets
+
+
+def _named(target: Dataset, items: Sequence[Item]) -> tuple[list[tuple[str, Origins]], Origins]:
+    """The columns that have a name, and the causes of the links that are lost for want of one."""
+    columns, lost = [], NOTHING
+    for item in items:
+        if isinstance(item, Field) and item.name:
+            known = target.rows.known(item.name)
+            columns.append((known.name if known and known.name else item.name, item.origins))
+        elif origins := every_origin([item]):
+            causes = frozenset(origin for origin in origins if origin[0] is None)
+            lost |= causes or unknown(f"a column written to {target.table} has no name in the text")
+    return columns, lost
+
+
+def _keep(target: Dataset, items: Sequence[Item], rows: Relation, replaces: bool) -> None:
+    held = target.rows
+    incoming = {item.name.lower(): item for item in items if isinstance(item, Field) and item.name}
+    unplaced = every_origin(item for item in items if isinstance(item, Wildcard))
+    doubt = frozenset(origin for origin in unplaced if origin[0] is None)
+    kept: list[Item] = []
+    for item in held.items:
+        new = incoming.pop((item.name or "").lower(), None) if isinstance(item, Field) else None
+        if new is None:
+            kept.append(item._replace(origins=item.origins | doubt))
+        else:
+            kept.append(item._replace(origins=new.origins if replaces else item.origins | new.origins))
+    for new in incoming.values():
+        before = None if replaces else held.field(new.name or "")
+        kept.append(new._replace(origins=new.origins | before.origins) if before else new)
+    target.rows = Relation(kept, held.influences | rows.influences, held.datasets | rows.datasets, target)
+
+
+def empty(target: Dataset) -> None:
+    """A temporary table loses its rows, and with them their lineage."""
+    items = [
+        Field(i.name, NOTHING, i.type) if isinstance(i, Field) else Wildcard() for i in target.rows.items
+    ]
+    target.rows = Relation(items, base=target)
+
+
+def positional(target: Dataset, names: Sequence[str] | None, items: Sequence[Item]) -> list[Item]:
+    """Give `items` the listed names, or else those of the target's columns in order."""
+    if names is None:
+        if target.rows.wildcards:
+            needs = unknown(f"a write by position needs the columns of {target.table}")
+            return [Wildcard(origins=needs)] if every_origin(items) else []
+        names = [item.name or "" for item in target.rows.items if isinstance(item, Field)]
+        if not any(isinstance(item, Wildcard) for item in items):
+            names = names[: len(items)]
+    return [Field(*pair) for pair in zip(names, by_position(items, len(names)), strict=True)]
+
+
+def by_name(target: Dataset, rows: Relation) -> list[Item]:
+    """For `SET *` and `INSERT *`, which take from the source each column that the target has."""
+    if target.rows.wildcards:
+        return list(rows.items)
+    names = (item.name for item in target.rows.items if isinstance(item, Field) and item.name)
+    return [Field(name, field.origins) for name in names if (field := rows.field(name))]

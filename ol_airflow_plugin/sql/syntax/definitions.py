@@ -1,0 +1,339 @@
+"""Reads CREATE, ALTER, DROP, TRUNCATE and the statements that rename tables."""
+
+from __future__ import annotations
+
+from ..dialects import word_set
+from .cursor import Cursor, Unreadable, find, key_at, split, starts_query, top_level
+from .fragments import Fragments
+from .inserts import read_assignments
+from .lexer import QUOTED, STRING, SYMBOL, WORD, Token, words
+from .plans import (
+    DYNAMIC_SQL,
+    Action,
+    Change,
+    Create,
+    Inert,
+    Insert,
+    InsertTarget,
+    Name,
+    Plan,
+    Rename,
+    Several,
+    Touch,
+    Transfer,
+)
+from .transfers import option_files
+
+_TEMPORARY = word_set("TEMP TEMPORARY VOLATILE")
+_TABLE_MODIFIERS = word_set(
+    "MATERIALIZED EXTERNAL FOREIGN DYNAMIC ICEBERG SNAPSHOT STREAMING HYBRID TEMP TEMPORARY LIVE"
+)
+_OTHER_OBJECTS = word_set(
+    "INDEX SCHEMA DATABASE CATALOG SEQUENCE FUNCTION PROCEDURE MACRO TYPE DOMAIN ROLE USER GROUP "
+    "STAGE STREAM PIPE FORMAT WAREHOUSE EXTENSION POLICY PUBLICATION RULE STATISTICS SECRET SYNONYM "
+    "MODEL SERVER DICTIONARY INTEGRATION TAG VOLUME LOGIN TABLESPACE SHARE AGGREGATE CAST"
+)
+_CONSTRAINTS = word_set("CONSTRAINT PRIMARY FOREIGN UNIQUE CHECK FULLTEXT SPATIAL")
+_INDEXES = word_set("KEY INDEX PROJECTION PERIOD EXCLUDE")
+_TAILS = (
+    ("WITH", "NO"),
+    ("WITH", "DATA"),
+    ("WITH", "CHECK"),
+    ("WITH", "CASCADED"),
+    ("WITH", "LOCAL"),
+    ("WITH", "READ"),
+    ("DISTRIBUTED", "BY"),
+    ("DISTRIBUTED", "RANDOMLY"),
+)
+
+
+def read_create(cursor: Cursor, fragments: Fragments) -> Plan:
+    modifiers = set()
+    while cursor.key not in ("TABLE", "VIEW"):
+        if cursor.key in _OTHER_OBJECTS:
+            return Inert()
+        modifiers.add(cursor.next().key)
+    is_view = cursor.next().key == "VIEW"
+    if_absent = cursor.take("IF", "NOT", "EXISTS")
+    plan = Create(
+        cursor.name(),
+        is_view=is_view,
+        materialized="MATERIALIZED" in modifiers,
+        temporary=not modifiers.isdisjoint(_TEMPORARY),
+        replace=not modifiers.isdisjoint(("REPLACE", "ALTER", "REFRESH")),
+        if_absent=if_absent,
+        columns_by_name=not is_view and cursor.dialect.name in ("mysql", "clickhouse"),
+    )
+    tokens = cursor.rest()
+    start = _start_of_query(tokens, cursor.dialect.name == "mysql")
+    if start < len(tokens):
+        plan = plan._replace(query=fragments.query(_without_tail(tokens[start:])))
+        if "RECURSIVE" in modifiers and cursor.dialect.name != "snowflake":
+            name = [Token(QUOTED, plan.table[-1])]
+            cte = [*words("WITH RECURSIVE"), *name, *tokens[:start], *words("("), *tokens[start:]]
+            plan = plan._replace(query=fragments.query(cte + words(") SELECT * FROM") + name))
+    elif is_view or not tokens:
+        raise Unreadable
+    return _with_clauses(cursor.over(tokens[:start]), plan)
+
+
+def _start_of_query(tokens: list[Token], as_is_optional: bool) -> int:
+    for index, key in top_level(tokens):
+        if key == "AS" and starts_query(tokens, index + 1):
+            return index + 1
+        if key == "SELECT" or (as_is_optional and key in ("(", "WITH") and starts_query(tokens, index)):
+            return index
+    return len(tokens)
+
+
+def _without_tail(tokens: list[Token]) -> list[Token]:
+    for index, key in top_level(tokens):
+        if index and (key, key_at(tokens, index + 1)) in _TAILS and key_at(tokens, index + 2) != "AS":
+            return tokens[:index]
+        if key == "COMMENT" and index + 2 == len(tokens) and tokens[-1].kind == STRING:
+            return tokens[:index]
+    return tokens
+
+
+def _with_clauses(cursor: Cursor, plan: Create) -> Plan:
+    """Pick out what bears on lineage from everything between a table's name and its query."""
+    destination, has_columns = None, False
+    while not cursor.done:
+        before = key_at(cursor.tokens, cursor.position - 1)
+        is_first = cursor.position == 0 or key_at(cursor.tokens, cursor.position - 2) == "CLUSTER"
+        if cursor.key == "(" and not has_columns and (is_first or before == "GRANTS"):
+            plan, has_columns = _with_columns(cursor, _definitions(cursor.group()), plan), True
+        elif cursor.take("PARTITIONED", "BY") and cursor.key == "(":
+            typed = [item for item in split(cursor.group()) if len(item) > 1 and item[1].kind == WORD]
+            plan = _with_columns(cursor, typed, plan)
+        elif cursor.key == "(":
+            cursor.group()
+        elif cursor.take("LIKE") or cursor.take("PARTITION", "OF"):
+            plan = plan._replace(like=cursor.name())
+        elif cursor.take("INHERITS"):
+            plan = plan._replace(like=cursor.over(cursor.group()).name())
+        elif cursor.take("CLONE") or (cursor.peek() != "GRANTS" and is_first and cursor.take("COPY")):
+            cursor.take_any(("AS", "OF"))
+            plan = plan._replace(clone=cursor.name())
+        elif plan.materialized and cursor.dialect.name == "clickhouse" and cursor.take("TO"):
+            destination = cursor.name()
+        elif before != "STORED" and plan.query is None and cursor.peek() != "CLONE" and cursor.take("AS"):
+            plan = _with_template(cursor, plan)
+        elif not cursor.done:
+            cursor.next()
+    if destination:  # the view only passes rows on
+        rows = Insert((InsertTarget(destination),), plan.query, by_name=True)
+        return Several((plan._replace(query=None), rows))
+    return plan if plan.query or plan.clone else plan._replace(files=option_files(cursor.tokens))
+
+
+def _with_template(cursor: Cursor, plan: Create) -> Create:
+    if cursor.take("EXECUTE"):
+        return plan._replace(gap=DYNAMIC_SQL)
+    if cursor.dialect.name == "clickhouse":
+        return plan._replace(like=cursor.name())
+    if not cursor.take_any(("INPUTFORMAT", "NODE", "EDGE", "FILETABLE")):
+        raise Unreadable
+    return plan
+
+
+def column_definitions(cursor: Cursor) -> tuple[str, ...]:
+    return tuple(cursor.over(item).column() for item in _definitions(cursor.group()) if _is_column(item))
+
+
+def _definitions(tokens: list[Token]) -> list[list[Token]]:
+    """Split at commas, but not at those inside a type such as STRUCT<a INT, b INT>."""
+    items: list[list[Token]] = []
+    depth = 0
+    for item in split(tokens):
+        if not depth:
+            items.append(item)
+        for index, key in top_level(item):
+            if key == "<" and key_at(item, index - 1) in ("STRUCT", "ARRAY", "MAP"):
+                depth += 1
+            elif key == ">" and depth:
+                depth -= 1
+    return items
+
+
+def _with_columns(cursor: Cursor, items: list[list[Token]], plan: Create) -> Create:
+    columns = list(plan.columns)
+    for item in items:
+        inner = cursor.over(item)
+        if inner.take("LIKE"):
+            plan = plan._replace(like=inner.name())
+        elif _is_column(item):
+            columns.append(inner.column())
+    return plan._replace(columns=tuple(columns))
+
+
+def _is_column(item: list[Token]) -> bool:
+    if item[0].key in _INDEXES:  # `key varchar(10)` is a column, `KEY name (a)` is not
+        opener = find(item, ("(",))
+        if opener + 1 < len(item) and opener <= 2 and item[opener + 1].kind in (WORD, QUOTED):
+            return item[opener + 1].key == "MAX"
+        return not any(token.key in ("TYPE", "FOR", "USING") for token in item[1:])
+    return item[0].key not in _CONSTRAINTS and item[0].kind != SYMBOL
+
+
+def _table_or_view(cursor: Cursor) -> tuple[bool, bool] | None:
+    """Whether it is a view and whether it is materialized. None for any other object."""
+    modifiers = cursor.skip(_TABLE_MODIFIERS)
+    kind = cursor.take_any(("TABLE", "TABLES", "VIEW"))
+    if kind is None or cursor.take("FUNCTION"):
+        return None
+    cursor.take("IF", "EXISTS")
+    cursor.skip(("ONLY",))
+    return kind == "VIEW", "MATERIALIZED" in modifiers
+
+
+def _names(cursor: Cursor) -> tuple[Name, ...]:
+    names: list[Name] = []
+    while not names or cursor.take(","):
+        cursor.skip(("ONLY",))
+        names.append(cursor.name())
+        cursor.take("*")
+    return tuple(names)
+
+
+def read_drop(cursor: Cursor, _: Fragments) -> Plan:
+    cursor.next()
+    found = _table_or_view(cursor)
+    return Touch("drop", _names(cursor), "DROP", *found) if found else Inert()
+
+
+def read_truncate(cursor: Cursor, _: Fragments) -> Plan:
+    cursor.next()
+    if cursor.key in ("DATABASE", "ALL") and cursor.peek() != ".":
+        return Inert(gap="changes tables that it does not name")
+    _table_or_view(cursor)
+    cursor.take("IF", "EXISTS")
+    names = _names(cursor)
+    is_partial = any(token.key in ("PARTITION", "PARTITIONS") for token in cursor.rest())
+    return Touch("truncate", names, None if is_partial else "TRUNCATE")
+
+
+def read_refresh(cursor: Cursor, _: Fragments) -> Plan:
+    if not cursor.take("REFRESH", "MATERIALIZED", "VIEW"):
+        return Inert()
+    cursor.take("CONCURRENTLY")
+    return Touch("other", (cursor.name(),), "OVERWRITE", is_view=True, materialized=True)
+
+
+def read_rename(cursor: Cursor, _: Fragments) -> Plan:
+    """RENAME TABLE a TO b, c TO d; and ClickHouse's EXCHANGE TABLES a AND b."""
+    swap = cursor.next().key == "EXCHANGE"
+    if cursor.take_any(("USER", "DATABASE", "DICTIONARY", "DICTIONARIES")):
+        return Inert()
+    cursor.take_any(("TABLE", "TABLES", "OBJECT"))
+    cursor.take("IF", "EXISTS")
+    pairs: list[tuple[Name, Name]] = []
+    while not pairs or cursor.take(","):
+        old = cursor.name()
+        cursor.expect("AND" if swap else "TO")
+        pairs.append((old, cursor.name()))
+    return Rename(tuple(pairs), swap, keeps_schema=cursor.dialect.name not in ("mysql", "clickhouse"))
+
+
+def read_alter(cursor: Cursor, fragments: Fragments) -> Plan:
+    cursor.next()
+    if cursor.take("SCHEMA") and cursor.peek() == "TRANSFER":
+        (schema,) = cursor.name()
+        cursor.next()
+        cursor.take("OBJECT", "::")
+        moved = cursor.name()
+        return Rename(((moved, (schema, moved[-1])),))
+    found = _table_or_view(cursor)
+    if found is None:
+        return Inert()
+    start = cursor.position
+    name = cursor.name()
+    written = cursor.tokens[start : cursor.position]
+    if cursor.take("ON", "CLUSTER"):
+        cursor.next()
+    if found[0] and _start_of_query(cursor.tokens, False) < len(cursor.tokens):
+        return read_create(cursor.over(cursor.tokens), fragments)
+    if cursor.key in ("UPDATE", "DELETE"):
+        return _read_mutation(cursor, fragments, written)
+    return _read_move(cursor, name, found[0]) or Touch(
+        "alter", (name,), "ALTER", *found, column_changes=_column_changes(cursor)
+    )
+
+
+def _read_mutation(cursor: Cursor, fragments: Fragments, table: list[Token]) -> Change:
+    """ClickHouse's ALTER TABLE ... UPDATE and DELETE."""
+    is_update = cursor.next().key == "UPDATE"
+    assigned = cursor.until(("WHERE",))
+    cursor.expect("WHERE")
+    condition = fragments.expression(cursor.until(("SETTINGS", ",")))
+    if not is_update:
+        return Change("delete", fragments.from_clause(table), condition=condition)
+    if (partition := find(assigned, ("PARTITION",))) < len(assigned):
+        assigned = assigned[: partition - 1]
+    action = Action(read_assignments(cursor, assigned, fragments))
+    return Change("update", fragments.from_clause(table), condition=condition, actions=(action,))
+
+
+def _read_move(cursor: Cursor, name: Name, is_view: bool) -> Plan | None:
+    """The forms of ALTER TABLE that give rows another table's name."""
+    if cursor.done:
+        raise Unreadable
+    is_mysql = cursor.dialect.name == "mysql"
+    if cursor.key == "RENAME" and (cursor.peek() in ("TO", "AS") or (is_mysql and _is_bare_rename(cursor))):
+        cursor.next()
+        cursor.take_any(("TO", "AS"))
+        keeps_schema = not is_mysql and cursor.dialect.name != "snowflake"
+        return Rename(((name, cursor.name()),), keeps_schema=keeps_schema, is_view=is_view)
+    if cursor.take("SWAP", "WITH"):
+        return Rename(((name, cursor.name()),), swap=True, keeps_schema=False)
+    if cursor.take("SET", "SCHEMA"):
+        return Rename(((name, (*cursor.name(), name[-1])),), is_view=is_view)
+    verb = cursor.key
+    if verb not in ("APPEND", "REPLACE", "ATTACH", "EXCHANGE", "SWITCH", "MOVE"):
+        return None
+    rest = cursor.over(cursor.tokens[cursor.position :])
+    rest.until(("FROM", "TABLE") if verb != "SWITCH" else ("TO",))
+    if rest.done or (verb == "ATTACH" and cursor.dialect.name != "clickhouse"):
+        return None
+    rest.next()
+    other = rest.name()
+    return Transfer(other, (name,)) if verb in ("SWITCH", "MOVE") else Transfer(name, (other,))
+
+
+def _is_bare_rename(cursor: Cursor) -> bool:
+    return cursor.peek() not in ("COLUMN", "INDEX", "KEY")
+
+
+def _column_changes(cursor: Cursor) -> tuple[tuple[str | None, str | None], ...]:
+    changes: list[tuple[str | None, str | None]] = []
+    verb = None
+    for item in split(cursor.rest()):
+        inner = cursor.over(item)
+        verb = inner.take_any(("ADD", "DROP", "RENAME", "CHANGE", "ALTER", "MODIFY", "SET")) or verb
+        inner.skip(("COLUMN", "COLUMNS", "IF", "NOT", "EXISTS"))
+        if inner.done or inner.key in ("PARTITION", "DEFAULT", "ROW", "CLUSTERING", "SEARCH"):
+            continue
+        items = split(inner.group()) if inner.key == "(" else [inner.tokens[inner.position :]]
+        names = [cursor.over(i).column() for i in items if i[0].kind in (WORD, QUOTED) and _is_column(i)]
+        if verb == "ADD":
+            changes += [(None, name) for name in names]
+        elif verb == "DROP":
+            changes += [(name, None) for name in names]
+        elif verb in ("RENAME", "CHANGE") and names and len(items[0]) > 1 + (verb == "RENAME"):
+            inner.next()
+            if inner.take("TO") or (verb == "CHANGE" and inner.key not in ("TYPE", "COMMENT")):
+                changes.append((names[0], inner.column()))
+    return tuple(changes)
+
+
+def read_cache(cursor: Cursor, fragments: Fragments) -> Plan:
+    """Spark's CACHE TABLE name AS query makes a temporary view."""
+    cursor.skip(("CACHE", "LAZY"))
+    if not cursor.take("TABLE"):
+        return Inert()
+    name = cursor.name()
+    tokens = cursor.rest()
+    start = _start_of_query(tokens, True)
+    if start == len(tokens):
+        return Inert()
+    return Create(name, is_view=True, temporary=True, query=fragments.query(tokens[start:]))

@@ -1,0 +1,166 @@
+"""Hands the queries and expressions of a statement to sqlglot, quietly and within limits."""
+
+from __future__ import annotations
+
+import logging
+import re
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+
+import sqlglot
+from sqlglot import exp
+
+from ..dialects import GENERIC, Dialect, word_set
+from ..limits import MAX_NESTING, LimitExceeded
+from .cursor import CLOSERS, OPENERS, Unreadable, key_at
+from .lexer import NUMBER, PARAMETER, QUOTED, STAGE, STRING, WORD, Token, words
+from .plans import UNKNOWN_NAME
+from .rewrites import simplified
+from .skim import skim
+
+_SELECT, _SELECT_FROM = words("SELECT"), words("SELECT * FROM")
+_BEFORE_A_STRING = word_set("DATE TIME TIMESTAMP TIMESTAMPTZ DATETIME INTERVAL ZONE ESCAPE SEPARATOR")
+_UNSAFE_IN_STRING = re.compile(r"['\\]")
+_PREFIXES = word_set("NOT - + ~ ! @ PRIOR INTERVAL BINARY SELECT WITH FROM LATERAL DISTINCT")
+# sqlglot descends through about 25 calls for each level of nesting.
+_FRAMES_PER_LEVEL = 40
+_SHALLOW = 12
+_NODES_PER_TOKEN = 20
+
+_parsing: ContextVar[bool] = ContextVar("parsing", default=False)
+_recursion_lock = threading.RLock()
+# sqlglot logs SQL that it does not understand, credentials and all. Its other users keep their logs.
+logging.getLogger("sqlglot").addFilter(lambda _record: not _parsing.get())
+
+
+def nesting(tokens: list[Token]) -> int:
+    """How deep a parser must recurse: brackets, CASE, and runs of prefix operators."""
+    depth = deepest = prefixes = 0
+    for token in tokens:
+        key = token.key
+        prefixes = prefixes + 1 if key in _PREFIXES else 0
+        if key in OPENERS or key == "CASE":
+            depth += 1
+        elif key in CLOSERS or key == "END":
+            depth = max(0, depth - 1)
+        if depth + prefixes > deepest:
+            deepest = depth + prefixes
+    return deepest
+
+
+@contextmanager
+def room_to_recurse(depth: int) -> Iterator[None]:
+    """Python's default limit would stop sqlglot at about 40 levels, which generated SQL reaches."""
+    if depth <= _SHALLOW:
+        yield
+        return
+    with _recursion_lock:
+        before = sys.getrecursionlimit()
+        sys.setrecursionlimit(before + min(depth, MAX_NESTING) * _FRAMES_PER_LEVEL)
+        try:
+            yield
+        finally:
+            sys.setrecursionlimit(before)
+
+
+@cache
+def _grammar(name: str) -> sqlglot.Dialect:
+    return sqlglot.Dialect.get_or_raise(name)
+
+
+class Fragments:
+    """With `tables_only`, nothing is parsed: each fragment is a SELECT from the tables in it."""
+
+    def __init__(self, dialect: Dialect, tables_only: bool = False) -> None:
+        self.dialect = dialect
+        self.tables_only = tables_only
+
+    def query(self, tokens: list[Token]) -> exp.Expr:
+        if self.tables_only:
+            return skim(tokens, self.dialect)
+        tree = self._parse(simplified(tokens, self.dialect))
+        if not isinstance(tree, (exp.Query, exp.Values, exp.Pivot, exp.Table)):
+            raise Unreadable
+        if isinstance(tree, exp.Select) and not tree.expressions and self.dialect.name != "postgres":
+            raise Unreadable
+        return tree
+
+    def check_quoted(self, tokens: list[Token], whole: bool) -> None:
+        """Hold SQL from inside a string to the limits that the statement around it has passed."""
+        if not self.tables_only and (not whole or nesting(tokens) > MAX_NESTING):
+            raise LimitExceeded("the quoted query is too long or nested too deeply")
+
+    def from_clause(self, tokens: list[Token]) -> exp.Expr:
+        return self.query(_SELECT_FROM + tokens)
+
+    def select_list(self, tokens: list[Token]) -> tuple[exp.Expr, ...]:
+        tree = self.query(_SELECT + tokens)
+        return (tree,) if self.tables_only else tuple(tree.expressions)
+
+    def expression(self, tokens: list[Token]) -> exp.Expr:
+        if not tokens:
+            raise Unreadable
+        # In parentheses, since T-SQL reads `a = b` in a select list as an alias.
+        return self.select_list([*words("("), *tokens, *words(")")])[0]
+
+    def _parse(self, tokens: list[Token]) -> exp.Expr | None:
+        sql = _render(tokens, self.dialect)
+        reset = _parsing.set(True)
+        try:
+            # Some of a dialect's function builders reject valid calls that generic SQL takes as they come.
+            for name in dict.fromkeys((self.dialect.name, GENERIC.name)):
+                grammar = _grammar(name)
+                parser = grammar.parser(max_nodes=1000 + _NODES_PER_TOKEN * len(tokens))
+                try:
+                    return parser.parse(grammar.tokenize(sql), sql)[0]
+                except RecursionError:
+                    raise LimitExceeded("nested too deeply") from None
+                except Exception as error:  # sqlglot also lets IndexError and the like escape
+                    if "Maximum number of AST nodes" in str(error)[:40]:
+                        raise LimitExceeded("too complex to parse") from None
+                sql = _render(tokens, GENERIC)
+        finally:
+            _parsing.reset(reset)
+        raise Unreadable
+
+
+def _render(tokens: list[Token], dialect: Dialect) -> str:
+    """The tokens as plain SQL: no comments, no parameters, and one simple form of string."""
+    quote = "`" if dialect.name_quotes == "`" else '"'
+    pieces = []
+    for index, token in enumerate(tokens):
+        kind, text = token.kind, token.text
+        if kind == QUOTED or (kind == WORD and text[0] in "#@$"):
+            text = quote + text.replace(quote, quote * 2) + quote
+        elif kind in (STRING, STAGE):
+            text = "'" + _UNSAFE_IN_STRING.sub("", text) + "'"
+        elif kind == PARAMETER:
+            text = _stand_in(tokens, index)
+        elif text == "%%":
+            text = "%"
+        # Tokens from different places can meet here, and two words must not become one.
+        is_apart = (
+            token.spaced
+            or kind == STRING
+            or (tokens[index - 1].kind == WORD and kind in (WORD, NUMBER, QUOTED))
+        )
+        pieces.append(" " + text if is_apart else text)
+    return "".join(pieces)
+
+
+def _stand_in(tokens: list[Token], index: int) -> str:
+    before = key_at(tokens, index - 1)
+    if before == "IN":
+        return " (0) "
+    if before in _BEFORE_A_STRING:
+        return " '1' "
+    joins_left = not tokens[index].spaced and tokens[index - 1].kind == WORD and before.endswith("_")
+    following = tokens[index + 1] if index + 1 < len(tokens) else None
+    joins_right = following and not following.spaced and following.kind in (WORD, NUMBER)
+    if before in ("FROM", "JOIN", ".") or key_at(tokens, index + 1) == "." or joins_left or joins_right:
+        return UNKNOWN_NAME
+    return " 0"

@@ -1,0 +1,234 @@
+"""Text to tokens. Unlike sqlglot's tokenizer it never fails, and knows every bind-parameter style."""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+
+from ..dialects import Dialect, word_set
+from ..limits import MAX_CHARACTERS, MAX_TOKENS
+
+WORD, QUOTED, STRING, NUMBER = "word", "quoted", "string", "number"
+PARAMETER, STAGE, SYMBOL = "parameter", "stage", "symbol"
+BATCH_END, BROKEN = "batch_end", "broken"
+
+# Each unclosed quote costs a scan to the end of the text.
+_MAX_UNCLOSED = 10
+_COMMENT_EDGE = re.compile(r"/\*|\*/")
+_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\x00\x1a"), " ")
+_BEFORE_A_VALUE = word_set(
+    "ALL AND ANY AS BETWEEN BY CASE DATE DISTINCT ELSE ESCAPE FIRST FOR FROM HAVING ILIKE IN INTERVAL "
+    "IS JOIN LIKE LIMIT NEXT NOT OFFSET ON OR RETURNING ROWS SELECT THEN TIMESTAMP TO VALUES WHEN "
+    "WHERE ZONE"
+)
+
+
+class Token:
+    """`key` is what grammar matches on: a word in upper case, a symbol as it is, else empty.
+
+    The `text` of a string or a quoted name is its content.
+    """
+
+    __slots__ = ("key", "kind", "spaced", "text")
+
+    def __init__(self, kind: str, text: str, key: str = "", spaced: bool = True) -> None:
+        self.kind = kind
+        self.text = text
+        self.key = key
+        self.spaced = spaced
+
+
+def words(text: str) -> list[Token]:
+    """Tokens for keywords and symbols that are separated by spaces."""
+    return [Token(WORD if part[0].isalpha() else SYMBOL, part, part.upper()) for part in text.split()]
+
+
+def _quoted(opener: str, backslash: bool) -> str:
+    closer = r"\]" if opener == "[" else opener
+    plain = rf"[^{closer}\\]*" if backslash else f"[^{closer}]*"
+    escape = rf"\\.|{closer}{closer}" if backslash else closer * 2
+    return f"{re.escape(opener)}{plain}(?:(?:{escape}){plain})*{closer}"
+
+
+@cache
+def _pattern(dialect: Dialect) -> re.Pattern[str]:
+    name = dialect.name
+    plain_string = _quoted("'", dialect.backslash_escapes)
+    strings = [f"[nNxXbB]?{_quoted(quote, dialect.backslash_escapes)}" for quote in dialect.string_quotes]
+    if name == "bigquery":
+        strings.insert(0, "[rRbB]{0,2}(?:'''.*?'''|\"\"\".*?\"\"\")")
+    if name in ("bigquery", "spark", "databricks"):
+        strings.append("[rR](?:'[^']*'|\"[^\"]*\")")
+    if name in ("postgres", "redshift", "duckdb"):
+        strings.append("[eE]" + _quoted("'", True))
+    if name in ("postgres", "trino"):
+        strings.append("[uU]&" + plain_string)
+    if name == "mysql":
+        strings.append(r"_(?:utf8\w*|latin1|binary|ascii)" + plain_string)
+
+    parameters = [r"%\([^()\s]+\)[sdf]", r"\{\{[^{}]*\}\}", r"\$\{[^{}]*\}"]
+    parameters.append(r"\$[^\W\d]\w*" if name == "snowflake" else r"\$\w+")
+    if name == "tsql":
+        parameters.append(r"\$\(\w+\)")
+    elif name == "clickhouse":
+        parameters.append(r"\{\w+ ?: ?[A-Z][^{}]*\}")
+    elif name == "oracle":
+        parameters.append(r"&&?\w+")
+    if name != "snowflake":
+        parameters.append(r"\{\w*\}" if name not in ("duckdb", "clickhouse") else r"\{\w+\}")
+    if name not in ("tsql", "snowflake", "oracle"):
+        parameters.append(r"(?<![<@])@@?[^\W\d]\w*")
+
+    word = {
+        "tsql": r"[\w#@][\w#@$]*",
+        "redshift": r"#?\w[\w$]*",
+        "oracle": r"\w[\w$#]*",
+        "snowflake": r"\w[\w$]*|\$\d+",
+    }.get(name, r"\w[\w$]*")
+    batch_end = {"tsql": r"(?i:GO)(?:[ \t]+\d+)?[ \t;]*(?:--[^\n]*)?", "oracle": r"/[ \t]*"}.get(name)
+    literal = rf"\s*(?:-?\d+(?:\.\d+)?|N?{plain_string}|(?i:NULL|TRUE|FALSE)|%s|\?)\s*"
+    groups = {
+        "comment": "|".join(rf"{start}[^\r\n]*" for start in dialect.line_comments),
+        "block_comment": r"/\*",
+        # Long runs of constant rows or list members say nothing that the first one does not.
+        "constant_rows": rf"(?:,\s*\({literal}(?:,{literal})*\)\s*){{8,500}}",
+        "constant_list": rf"(?i:IN)\s*\({literal}(?:,{literal}){{8,}}\)",
+        "q_quote": r"[nN]?[qQ]'\S" if name == "oracle" else None,
+        "dollar_quote": r"\$(?:[^\W\d]\w*)?\$" if dialect.dollar_quotes else None,
+        STRING: "|".join(strings),
+        QUOTED: "|".join(_quoted(quote, False) for quote in dialect.name_quotes),
+        BATCH_END: batch_end and rf"{batch_end}(?=\r|\n|\Z)",
+        "delimiter": r"(?i:DELIMITER)[ \t]+\S+(?=[ \t]*(?:\r|\n|\Z))" if name == "mysql" else None,
+        NUMBER: r"\d+(?:\.\d*)?(?:[eE][-+]?\d+)?(?!\w)",
+        WORD: word,
+        PARAMETER: "|".join(parameters),
+        "operator_or_parameter": r"%[sd]\b|\?\d*|(?<!:):\w+",
+        STAGE: r"@(?:\"[^\"]*\"|[^\s,;()\"])+" if name == "snowflake" else None,
+        "unclosed": f"[{re.escape(dialect.string_quotes + dialect.name_quotes)}]",
+        SYMBOL: r"::|:=|=>|<=|>=|<>|!=|%%|\S",
+    }
+    body = "|".join(f"(?P<{group}>{pattern})" for group, pattern in groups.items() if pattern)
+    return re.compile(rf"\s*(?:{body})", re.DOTALL)
+
+
+def tokenize(sql: str, dialect: Dialect) -> tuple[list[Token], bool]:
+    """The tokens, and whether they are all of the text."""
+    lexer = _Lexer(sql[:MAX_CHARACTERS], dialect)
+    lexer.run()
+    return lexer.tokens, len(sql) <= MAX_CHARACTERS and lexer.steps <= MAX_TOKENS
+
+
+class _Lexer:
+    def __init__(self, sql: str, dialect: Dialect) -> None:
+        if any(chr(code) in sql for code in _INVISIBLE):
+            sql = sql.translate(_INVISIBLE)
+        self.sql = sql.rstrip()
+        self.dialect = dialect
+        self.tokens: list[Token] = []
+        self.steps = 0
+        self.unclosed = 0
+        self.delimiter = ""
+
+    def run(self) -> None:
+        sql, append, match_at = self.sql, self.tokens.append, _pattern(self.dialect).match
+        position, after_comment = 0, False
+        while self.steps <= MAX_TOKENS and (match := match_at(sql, position)):
+            self.steps += 1
+            kind = match.lastgroup or SYMBOL
+            start, end = match.span(kind)
+            spaced, position, after_comment = after_comment or start > position, end, False
+            text = sql[start:end]
+            if self.delimiter and kind in (WORD, NUMBER, SYMBOL):
+                cut = sql.find(self.delimiter, start, end + len(self.delimiter) - 1)
+                if cut == start:
+                    append(Token(BATCH_END, ";", ";"))
+                    position = start + len(self.delimiter)
+                    continue
+                if cut > start:
+                    text, position = sql[start:cut], cut
+            if kind in (WORD, SYMBOL):
+                append(Token(kind, text, text.upper(), spaced))
+            elif kind in (NUMBER, PARAMETER, STAGE):
+                append(Token(kind, text, "", spaced))
+            elif kind in (STRING, QUOTED):
+                append(Token(kind, self._content(text), "", spaced))
+            else:
+                position = self._irregular(kind, text, start, spaced)
+                after_comment = kind.endswith("comment")
+
+    def _content(self, text: str) -> str:
+        closer = text[-1]
+        opened = text.index("[" if closer == "]" else closer)
+        if self.dialect.name == "bigquery" and text.startswith(closer * 3, opened):
+            return text[opened + 3 : -3]
+        content = text[opened + 1 : -1].replace(closer * 2, closer)
+        return content.replace("\\" + closer, closer) if self.dialect.backslash_escapes else content
+
+    def _irregular(self, kind: str, text: str, start: int, spaced: bool) -> int:
+        """Handle what a pattern alone cannot decide, and return where to go on."""
+        end = start + len(text)
+        if kind == "block_comment":
+            return self._end_of_comment(end)
+        if kind == "unclosed":
+            return self._break_statement(end)
+        if kind in ("dollar_quote", "q_quote"):
+            closer = (
+                text if kind == "dollar_quote" else text[-1].translate(str.maketrans("[{(<", "]})>")) + "'"
+            )
+            closed = self.sql.find(closer, end)
+            if closed < 0:
+                return self._break_statement(end)
+            self.tokens.append(Token(STRING, self.sql[end:closed], "$$" if text[0] == "$" else "", spaced))
+            return closed + len(closer)
+        if kind == "constant_list":
+            self.tokens += words("IN ( NULL )")
+        elif kind == "operator_or_parameter":
+            if self._is_operator(text, spaced):
+                self.tokens.append(Token(SYMBOL, text[0], text[0], spaced))
+                return start + 1
+            self.tokens.append(Token(PARAMETER, text, "", spaced))
+        elif kind in (BATCH_END, "delimiter"):
+            before = self.sql[max(0, start - 200) : start].rstrip(" \t")
+            if before and before[-1] not in "\r\n":
+                first = text[:2] if text[0] in "gG" else text.split()[0]
+                self.tokens.append(Token(SYMBOL if first == "/" else WORD, first, first.upper(), spaced))
+                return start + len(first)
+            if kind == "delimiter":
+                self.delimiter = text.split()[1].strip(";") and text.split()[1]
+            self.tokens.append(Token(BATCH_END, ";", ";"))
+        return end
+
+    def _is_operator(self, text: str, spaced: bool) -> bool:
+        """Tell `a%s`, `doc ? 'key'` and `doc:key` from bind parameters."""
+        if not self.tokens:
+            return False
+        last = self.tokens[-1]
+        if last.kind == SYMBOL and last.key not in (")", "]"):
+            return False
+        if text[0] == "?":
+            return self.dialect.name == "postgres" and last.key not in _BEFORE_A_VALUE
+        if text[0] == "%":
+            return not spaced and last.key not in _BEFORE_A_VALUE and not last.text.endswith("_")
+        return not spaced
+
+    def _end_of_comment(self, position: int) -> int:
+        depth = 1
+        if self.dialect.nested_comments and self.unclosed < _MAX_UNCLOSED:
+            for edge in _COMMENT_EDGE.finditer(self.sql, position):
+                depth += 1 if edge.group() == "/*" else -1
+                self.steps += 1
+                if depth == 0 or self.steps > MAX_TOKENS:
+                    return edge.end()
+            self.unclosed += 1
+        closed = self.sql.find("*/", position)
+        if closed >= 0:
+            return closed + 2
+        self.tokens += [*words(";"), Token(BROKEN, "")]
+        return len(self.sql)
+
+    def _break_statement(self, position: int) -> int:
+        """Give up the statement that has an unclosed quote, and go on at the next semicolon."""
+        self.tokens.append(Token(BROKEN, ""))
+        self.unclosed += 1
+        semicolon = self.sql.find(";", position)
+        return semicolon if semicolon >= 0 and self.unclosed < _MAX_UNCLOSED else len(self.sql)

@@ -1,0 +1,172 @@
+"""What a statement asks for, in one shape for all dialects. Plans are cached, so never changed."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+if TYPE_CHECKING:
+    from sqlglot import exp
+
+    from ..result import Lifecycle, StatementKind
+
+Name = tuple[str, ...]
+# Stands for a name that is only known at run time, such as a bind parameter or a template field.
+UNKNOWN_NAME = "_unknown_name_"
+DYNAMIC_SQL = "runs dynamic SQL"
+PROCEDURE_CALL = "calls a procedure, whose body is not known"
+
+
+class File(NamedTuple):
+    location: str
+
+
+class Inert(NamedTuple):
+    """A statement that moves no data, or none that can be seen."""
+
+    kind: StatementKind = "other"
+    gap: str | None = None
+    savepoint: str | None = None
+
+
+class Read(NamedTuple):
+    """Queries whose result goes to the client or into variables."""
+
+    queries: tuple[exp.Expr, ...]
+    kind: StatementKind = "select"
+    variables: tuple[str, ...] = ()
+    record: str | None = None  # the loop variable or cursor that holds the rows
+    cursor: str | None = None  # where the record's rows come from, if not from the query
+    gap: str | None = None
+
+
+class Assignment(NamedTuple):
+    columns: tuple[Name, ...]  # several in `(a, b) = (...)`
+    value: exp.Expr
+
+
+class Returning(NamedTuple):
+    items: tuple[exp.Expr, ...]
+    into: Name | None = None
+    columns: tuple[str, ...] | None = None
+
+
+class InsertTarget(NamedTuple):
+    table: Name | File
+    alias: str | None = None
+    columns: tuple[str, ...] | None = None
+    constant_partitions: tuple[str, ...] = ()
+    dynamic_partitions: tuple[str, ...] = ()
+    values: tuple[exp.Expr, ...] | None = None  # in a multi-table INSERT, over the source's columns
+    condition: exp.Expr | None = None
+
+
+class Insert(NamedTuple):
+    targets: tuple[InsertTarget, ...]
+    source: exp.Expr | None
+    overwrite: bool = False
+    by_name: bool = False
+    on_conflict: tuple[Assignment, ...] = ()
+    conflict_condition: exp.Expr | None = None
+    new_row: str = "excluded"
+    new_row_columns: tuple[str, ...] | None = None
+    returning: Returning | None = None
+    gap: str | None = None
+
+
+class Action(NamedTuple):
+    """An UPDATE's SET list, or one WHEN of a MERGE."""
+
+    assignments: tuple[Assignment, ...] = ()
+    values: tuple[exp.Expr, ...] | None = None
+    columns: tuple[str, ...] | None = None
+    copies_row: Literal["by_name", "by_position"] | None = None
+    excluded: tuple[str, ...] = ()
+    conditions: tuple[exp.Expr, ...] = ()
+    sees: Literal["both", "source", "target"] = "both"
+
+
+class Change(NamedTuple):
+    """UPDATE, DELETE or MERGE. `target` and `sources` are SELECTs that hold only a FROM clause."""
+
+    kind: Literal["update", "delete", "merge"]
+    target: exp.Expr
+    sources: exp.Expr | None = None
+    condition: exp.Expr | None = None
+    actions: tuple[Action, ...] = ()
+    returning: Returning | None = None
+    is_limited: bool = False  # by TOP or LIMIT
+
+
+class Create(NamedTuple):
+    table: Name
+    is_view: bool = False
+    materialized: bool = False
+    temporary: bool = False
+    replace: bool = False
+    if_absent: bool = False
+    columns: tuple[str, ...] = ()
+    columns_by_name: bool = False  # the query's columns join the listed ones, and are not renamed
+    query: exp.Expr | None = None
+    like: Name | None = None
+    clone: Name | None = None
+    files: tuple[File, ...] = ()
+    gap: str | None = None
+
+
+class Transfer(NamedTuple):
+    """Rows that move whole: between a table and files, or between two tables."""
+
+    target: Name | File | None
+    sources: tuple[Name | File, ...] = ()
+    query: exp.Expr | None = None
+    columns: tuple[str, ...] | None = None
+    overwrite: bool = False
+    gap: str | None = None
+
+
+class Touch(NamedTuple):
+    """A change to tables that brings no data from elsewhere."""
+
+    kind: StatementKind
+    tables: tuple[Name, ...]
+    lifecycle: Lifecycle | None
+    is_view: bool = False
+    materialized: bool = False
+    # Pairs of old and new name, with None for a column that is added or dropped.
+    column_changes: tuple[tuple[str | None, str | None], ...] = ()
+
+
+class Rename(NamedTuple):
+    pairs: tuple[tuple[Name, Name], ...]
+    swap: bool = False
+    keeps_schema: bool = True  # a bare new name stays in the table's schema, not the session's
+    is_view: bool = False
+
+
+class Use(NamedTuple):
+    database: str | None = None
+    schemas: tuple[str, ...] | None = None
+    either: str | None = None  # DuckDB's `USE x` names a database or a schema
+    attached: str | None = None
+    reset: bool = False
+
+
+class Cte(NamedTuple):
+    name: str
+    columns: tuple[str, ...]
+    body: Plan
+
+
+class With(NamedTuple):
+    """CTEs around a statement that is not a plain query, or that themselves change data."""
+
+    ctes: tuple[Cte, ...]
+    recursive: bool
+    body: Plan
+
+
+class Several(NamedTuple):
+    plans: tuple[Plan, ...]
+
+
+Plan = Inert | Read | Insert | Change | Create | Transfer | Touch | Rename | Use | With | Several

@@ -1,0 +1,119 @@
+"""A text to its statements' plans. One unreadable statement costs only itself."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from ..dialects import Dialect
+from ..limits import MAX_CHARACTERS, MAX_NESTING, MAX_TOKENS, SKIMMED_TOKENS, LimitExceeded
+from .cursor import CLOSERS, OPENERS
+from .fragments import Fragments, nesting, room_to_recurse
+from .lexer import BROKEN, QUOTED, SYMBOL, WORD, Token, tokenize
+from .plans import Inert, Plan, Read
+from .rewrites import with_literal_names
+from .splitter import Piece, split_script
+from .statements import read_piece
+
+TOO_LONG = (
+    f"the text is over {MAX_CHARACTERS:,} characters or {MAX_TOKENS:,} tokens: "
+    f"only tables are reported, from its first {SKIMMED_TOKENS:,} tokens"
+)
+_UNREADABLE = Inert("unreadable", "the syntax is not understood")
+_CACHED_CHARACTERS = 200_000
+_EXCERPT_LENGTH = 80
+# What follows one of these can be a secret without being a literal.
+_BEFORE_A_SECRET = ("PASSW", "IDENTIFIED", "SECRET", "CREDENTIAL", "TOKEN", "_KEY_ID", "PWD")
+
+
+class Parsed(NamedTuple):
+    piece: Piece
+    plan: Plan
+    depth: int = 0
+    tables_only: bool = False
+    gap: str | None = None
+
+
+def parse_script(sql: str, dialect: Dialect) -> tuple[Parsed, ...]:
+    """Callers analyse a text once to learn its tables and again with their columns, so plans are kept."""
+    return _parse_cached(sql, dialect) if len(sql) <= _CACHED_CHARACTERS else _parse(sql, dialect)
+
+
+def _parse(sql: str, dialect: Dialect) -> tuple[Parsed, ...]:
+    tokens, whole = tokenize(sql, dialect)
+    if whole:
+        parsed = (_parse_piece(piece, dialect) for piece in _pieces(tokens, dialect))
+        return tuple(statement for statement in parsed if not _is_empty_control(statement))
+    # The last token may be cut short, and a name cut short is a wrong name.
+    end = min(SKIMMED_TOKENS, len(tokens)) - 1
+    while end > 0 and (tokens[end].key == "." or tokens[end - 1].key == "."):
+        end -= 1
+    skimmed = [tables_only(piece, dialect, None) for piece in _pieces(tokens[: max(0, end)], dialect)]
+    last = skimmed.pop() if skimmed else Parsed(Piece([]), Inert("unreadable"))
+    return (*skimmed, last._replace(gap=TOO_LONG))
+
+
+_parse_cached = lru_cache(maxsize=16)(_parse)
+
+
+def _pieces(tokens: list[Token], dialect: Dialect) -> list[Piece]:
+    pieces = split_script(tokens, dialect)
+    return [piece._replace(tokens=with_literal_names(piece.tokens, dialect)) for piece in pieces]
+
+
+def _is_empty_control(statement: Parsed) -> bool:
+    plan = statement.plan
+    return statement.piece.role == "condition" and isinstance(plan, Read) and not plan.queries
+
+
+def _parse_piece(piece: Piece, dialect: Dialect) -> Parsed:
+    if not _is_well_formed(piece.tokens):
+        return Parsed(piece, _UNREADABLE)
+    depth = nesting(piece.tokens)
+    if depth > MAX_NESTING:
+        return tables_only(piece, dialect, f"nested more than {MAX_NESTING} levels deep")
+    try:
+        with room_to_recurse(depth):
+            return Parsed(piece, read_piece(piece, Fragments(dialect)), depth)
+    except LimitExceeded as limit:
+        return tables_only(piece, dialect, str(limit))
+    except Exception:  # mostly Unreadable, but no text may raise
+        return Parsed(piece, _UNREADABLE)
+
+
+def tables_only(piece: Piece, dialect: Dialect, cause: str | None) -> Parsed:
+    try:
+        plan = read_piece(piece, Fragments(dialect, tables_only=True))
+    except Exception:
+        plan = _UNREADABLE
+    return Parsed(piece, plan, tables_only=True, gap=cause and f"{cause}: only tables are reported")
+
+
+def _is_well_formed(tokens: list[Token]) -> bool:
+    depth = 0
+    for token in tokens:
+        if token.key in OPENERS:
+            depth += 1
+        elif token.key in CLOSERS:
+            depth -= 1
+        if depth < 0 or token.kind == BROKEN:
+            return False
+    return depth == 0
+
+
+def excerpt(statement: Parsed) -> str:
+    """The statement's beginning, with `?` for each literal."""
+    # Where the syntax is unknown, a quoted name may be a string, and a word the inside of one.
+    unreadable = isinstance(statement.plan, Inert) and statement.plan.kind == "unreadable"
+    tokens = statement.piece.tokens
+    shown = (WORD, SYMBOL) if isinstance(statement.plan, Inert) else (WORD, SYMBOL, QUOTED)
+    text = ""
+    for index, token in enumerate(tokens):
+        is_shown = token.kind in shown and not token.text[:1].isdigit()
+        text += " " * token.spaced + (token.text if is_shown else "?")
+        hides_rest = (unreadable and (not is_shown or index >= 7)) or any(
+            part in token.key for part in _BEFORE_A_SECRET
+        )
+        if (hides_rest or len(text) > _EXCERPT_LENGTH) and index + 1 < len(tokens):
+            return text.strip()[:_EXCERPT_LENGTH] + " ..."
+    return text.strip()[:_EXCERPT_LENGTH]

@@ -1,0 +1,202 @@
+"""Chooses the reader for a statement by its first words, and reads the ones that begin as queries."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from ..dialects import word_set
+from . import changes, definitions, inserts, session_statements, transfers
+from .cursor import Cursor, Unreadable, closing, find, key_at, starts_query
+from .fragments import Fragments
+from .lexer import QUOTED, STRING, WORD, Token, words
+from .plans import PROCEDURE_CALL, Create, Cte, File, Inert, Plan, Read, Several, Transfer, With
+from .splitter import Piece
+
+_WRITES = word_set("INSERT UPDATE DELETE MERGE REPLACE")
+_WITHOUT_LINEAGE = word_set(
+    "ADD ANALYSE ANALYZE BACKUP BREAK CHECK CHECKPOINT CLEAR CLOSE CLUSTER COMMENT CONTINUE DBCC "
+    "DEALLOCATE DEFINE DENY DESC DESCRIBE DETACH DISCARD EXIT FETCH FLUSH FORCE FSCK GET GOTO GRANT "
+    "INSTALL ITERATE KILL LEAVE LIST LISTEN LOCK LS MOVE MSCK NOTIFY NULL OPTIMIZE PRAGMA PREPARE "
+    "PRINT PROMPT PURGE PUT RAISE RAISERROR REINDEX RELEASE REMOVE REORG REPAIR RESIGNAL REVOKE RM "
+    "SHOW SIGNAL SPOOL SYSTEM THROW UNCACHE UNDROP UNLISTEN UNLOCK UNSET VACUUM WAITFOR WHENEVER"
+)
+
+
+def read_piece(piece: Piece, fragments: Fragments) -> Plan:
+    cursor = Cursor(piece.tokens, fragments.dialect)
+    if piece.role == "routine":
+        return Inert()
+    if piece.role == "declaration":
+        return session_statements.read_declaration(cursor, fragments)
+    if piece.role == "loop":
+        return session_statements.read_loop(cursor, fragments)
+    if piece.role == "condition" or cursor.peek() == ":=" or (piece.in_block and cursor.peek() == "="):
+        return session_statements.read_expression_statement(cursor, fragments)
+    if piece.in_block and cursor.key not in _READERS and cursor.key not in _WITHOUT_LINEAGE:
+        is_output = cursor.key == "DBMS_OUTPUT"
+        if find(cursor.tokens, (":=",)) < len(cursor.tokens) or is_output:
+            return session_statements.read_expression_statement(cursor, fragments)
+        if cursor.dialect.name == "oracle" and (cursor.peek() in ("(", ".") or len(cursor.tokens) == 1):
+            return Inert("call", PROCEDURE_CALL)
+    if piece.in_block and cursor.dialect.name != "tsql" and cursor.key in ("SELECT", "WITH"):
+        cursor = cursor.over(_without_variables(piece.tokens))
+    plan = _read(cursor, fragments)
+    if piece.conditional and isinstance(plan, Inert) and plan.kind.startswith("rollback"):
+        return Inert()  # it may never run
+    return plan
+
+
+def _read(cursor: Cursor, fragments: Fragments) -> Plan:
+    if cursor.key == "ALTER" and cursor.peek() == "SESSION":
+        return session_statements.read_set(cursor, fragments)
+    if cursor.key in _WITHOUT_LINEAGE or cursor.take("UPDATE", "STATISTICS"):
+        return Inert()
+    if cursor.key == "REPLACE" and cursor.peek() == "TABLE":
+        return definitions.read_create(cursor, fragments)
+    if cursor.key == "SP_RENAME":
+        return _read(cursor.over(words("EXEC") + cursor.tokens), fragments)
+    if cursor.key not in _READERS:
+        raise Unreadable
+    if fragments.dialect.name == "tsql" and cursor.key == "INSERT":
+        cursor = cursor.over(_with_nested_write_as_cte(cursor.tokens))
+    return _READERS[cursor.key](cursor, fragments)
+
+
+def _without_variables(tokens: list[Token]) -> list[Token]:
+    """In a procedural block, SELECT ... INTO fills variables."""
+    into = find(tokens, ("INTO", "BULK"))
+    if into == len(tokens) or find(tokens, _WRITES) < into:
+        return tokens
+    return tokens[:into] + tokens[find(tokens, ("FROM", "WHERE", "LIMIT"), into) :]
+
+
+def _with_nested_write_as_cte(tokens: list[Token]) -> list[Token]:
+    """T-SQL's INSERT ... SELECT ... FROM (MERGE ... OUTPUT ...) AS changes."""
+    opener = find(tokens, ("FROM",)) + 1
+    if key_at(tokens, opener) != "(" or key_at(tokens, opener + 1) not in _WRITES:
+        return tokens
+    end, name = closing(tokens, opener) + 1, [Token(QUOTED, "nested write")]
+    return words("WITH") + name + words("AS") + tokens[opener:end] + tokens[:opener] + name + tokens[end:]
+
+
+def _read_query(cursor: Cursor, fragments: Fragments) -> Plan:
+    tokens = cursor.tokens[cursor.position :]
+    if cursor.key == "FROM" and find(tokens, ("INSERT",)) < len(tokens):
+        return inserts.read_from_first_inserts(cursor, fragments)
+    if not starts_query(tokens) and cursor.key != "WITH":
+        raise Unreadable
+    into = find(tokens, ("INTO",))
+    if into < len(tokens) and tokens[0].key != "UNPIVOT":
+        return _read_select_into(Cursor(tokens, cursor.dialect, into + 1), fragments)
+    read = Read((fragments.query(tokens),))
+    texts = [token.text.lower() for token in tokens[:8]]
+    if "set_config" in texts and "search_path" in texts[:-2]:
+        value = tokens[texts.index("search_path") + 2]
+        return Several((read, session_statements.schema_path(cursor, [value])))
+    return read
+
+
+def _read_select_into(cursor: Cursor, fragments: Fragments) -> Plan:
+    before = cursor.tokens[: cursor.position - 1]
+    if cursor.take_any(("OUTFILE", "DUMPFILE")) and cursor.token.kind == STRING:
+        file = File(cursor.next().text)
+        cursor.until(("FROM",))
+        return Transfer(file, query=fragments.query(before + cursor.rest()))
+    if not cursor.dialect.selects_into_tables:
+        return Read((fragments.query(_without_variables(cursor.tokens)),))
+    modifiers = cursor.skip(("TEMP", "TEMPORARY", "LOCAL", "GLOBAL", "UNLOGGED", "TABLE"))
+    name = cursor.name()
+    if cursor.take("ON"):  # a filegroup
+        cursor.next()
+    temporary = not modifiers.isdisjoint(("TEMP", "TEMPORARY"))
+    return Create(name, temporary=temporary, query=fragments.query(before + cursor.rest()))
+
+
+def _read_with(cursor: Cursor, fragments: Fragments) -> Plan:
+    """sqlglot takes a WITH whole, unless something in it or after it writes."""
+    start = cursor.position
+    cursor.next()
+    recursive = cursor.take("RECURSIVE")
+    ctes: list[tuple[str, list[Token], list[Token]]] = []
+    while (not ctes or cursor.take(",")) and cursor.token.kind in (WORD, QUOTED):
+        name = cursor.column()
+        listed = cursor.group() if cursor.key == "(" else []
+        cursor.skip(("AS", "NOT", "MATERIALIZED"))
+        if cursor.key != "(":
+            break
+        ctes.append((name, listed, cursor.group()))
+        if cursor.key in ("SEARCH", "CYCLE"):
+            cursor.until(("SELECT", *_WRITES))
+    is_write = cursor.key in _WRITES or (
+        cursor.key == "FROM" and find(cursor.tokens, ("INSERT",), cursor.position) < len(cursor.tokens)
+    )
+    if not is_write and not any(key_at(body, 0) in _WRITES for _, _, body in ctes):
+        cursor.position = start
+        return _read_query(cursor, fragments)
+    plans = tuple(
+        Cte(
+            name, cursor.over(words("(") + listed + words(")")).columns(), _read(cursor.over(body), fragments)
+        )
+        for name, listed, body in ctes
+    )
+    return With(plans, recursive, _read(cursor.over(cursor.rest()), fragments))
+
+
+def _read_explain(cursor: Cursor, fragments: Fragments) -> Plan:
+    """Only EXPLAIN ANALYZE runs the statement."""
+    cursor.next()
+    options = [token.key for token in cursor.until(("SELECT", "WITH", "CREATE", *_WRITES))]
+    runs = "ANALYZE" in options and not {"FALSE", "OFF"} & set(options[options.index("ANALYZE") :][:2])
+    return _read(cursor.over(cursor.rest()), fragments) if runs and not cursor.done else Inert()
+
+
+def _read_perform(cursor: Cursor, fragments: Fragments) -> Plan:
+    return Read((fragments.query(words("SELECT") + cursor.tokens[1:]),), "call", gap=PROCEDURE_CALL)
+
+
+def _read_summarize(cursor: Cursor, fragments: Fragments) -> Plan:
+    cursor.next()
+    return Read(
+        (fragments.query(cursor.rest()) if cursor.at_query() else fragments.from_clause(cursor.rest()),)
+    )
+
+
+def _read_forall(cursor: Cursor, fragments: Fragments) -> Plan:
+    cursor.until(_WRITES)
+    return _read(cursor.over(cursor.rest()), fragments)
+
+
+_READERS: dict[str, Callable[[Cursor, Fragments], Plan]] = {
+    **dict.fromkeys(("SELECT", "VALUES", "FROM", "TABLE", "PIVOT", "UNPIVOT", "("), _read_query),
+    "WITH": _read_with,
+    "EXPLAIN": _read_explain,
+    "PERFORM": _read_perform,
+    "SUMMARIZE": _read_summarize,
+    "FORALL": _read_forall,
+    **dict.fromkeys(("INSERT", "REPLACE", "UPSERT"), inserts.read_insert),
+    "UPDATE": changes.read_update,
+    "DELETE": changes.read_delete,
+    "MERGE": changes.read_merge,
+    "CREATE": definitions.read_create,
+    "ALTER": definitions.read_alter,
+    "DROP": definitions.read_drop,
+    "TRUNCATE": definitions.read_truncate,
+    "REFRESH": definitions.read_refresh,
+    "CACHE": definitions.read_cache,
+    **dict.fromkeys(("RENAME", "EXCHANGE"), definitions.read_rename),
+    "COPY": transfers.read_copy,
+    "UNLOAD": transfers.read_unload,
+    **dict.fromkeys(("EXPORT", "IMPORT"), transfers.read_export),
+    "LOAD": transfers.read_load,
+    "BULK": transfers.read_bulk_insert,
+    "USE": session_statements.read_use,
+    "ATTACH": session_statements.read_attach,
+    "LET": session_statements.read_declaration,
+    **dict.fromkeys(("SET", "RESET"), session_statements.read_set),
+    **dict.fromkeys(("CALL", "EXEC", "EXECUTE", "DO"), session_statements.read_call),
+    **dict.fromkeys(("RETURN", "ASSERT", "OPEN"), session_statements.read_expression_statement),
+    **dict.fromkeys(
+        ("BEGIN", "START", "COMMIT", "END", "ROLLBACK", "ABORT", "SAVEPOINT", "SAVE"),
+        session_statements.read_transaction,
+    ),
+}
