@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import importlib
-import sys
 from typing import TYPE_CHECKING
+
+from ol_airflow_plugin.extractors import collector
 
 if TYPE_CHECKING:
     from ol_airflow_plugin.config import Settings
@@ -17,7 +18,9 @@ def hook_reader() -> type:
     """The class for the plugin's `hook_lineage_readers`. Without one, Airflow's hooks collect nothing."""
     release = tuple(int(part) for part in importlib.import_module("airflow").__version__.split(".")[:2])
     name = "airflow.sdk.lineage" if release >= (3, 2) else "airflow.lineage.hook"
-    reader: type = (sys.modules.get(name) or importlib.import_module(name)).HookLineageReader
+    module = importlib.import_module(name)
+    collector.watch(module.HookLineageCollector)
+    reader: type = module.HookLineageReader
     return reader
 
 

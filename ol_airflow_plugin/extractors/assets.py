@@ -47,20 +47,18 @@ def _describe(asset: Any, context: Any, settings: Settings) -> Any:
         return asset
     if hasattr(asset, "cluster") and hasattr(asset, "database"):
         return _table(asset)
-    if isinstance(url := get(asset, "url"), str):
-        return url
-    if (
-        hasattr(asset, "protocol")
-        or hasattr(asset, "__fspath__")
-        or (isinstance(asset, str) and "://" in asset)
-    ):
-        return asset
-    if not isinstance(uri := get(asset, "uri"), str):
-        return None
-    if "://" in uri or uri.startswith(("/", "file:/")):
-        return uri
-    # An asset that has only a name means something within this deployment alone.
-    return f"airflow://{settings.namespace}", uri
+    if isinstance(uri := get(asset, "uri") or get(asset, "url"), str):
+        return local_name(asset, settings) or uri
+    is_path = hasattr(asset, "protocol") or hasattr(asset, "__fspath__")
+    return asset if is_path or (isinstance(asset, str) and "://" in asset) else None
+
+
+def local_name(asset: Any, settings: Settings) -> tuple[str, str] | None:
+    """An asset that has only a name means something within this deployment alone."""
+    uri = getattr(asset, "uri", None)
+    if isinstance(uri, str) and "://" not in uri and not uri.startswith(("/", "file:/")):
+        return f"airflow://{settings.namespace}", uri
+    return None
 
 
 def _table(table: Any) -> dict[str, Any]:

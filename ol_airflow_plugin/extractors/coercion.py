@@ -95,7 +95,7 @@ def _field(value: Any, depth: int) -> Field:
     if isinstance(value, str):
         return Field(_name(value, "column name"))
     if isinstance(value, (tuple, list)):
-        name, kind, *_ = (*value, None, None)
+        name, kind = [*list(value), None, None][:2]
         if isinstance(kind, Mapping):
             return Field(_name(to_text(name), "column name"), "struct", None, to_schema(kind, depth + 1))
         kind = kind.__name__ if isinstance(kind, type) else kind

@@ -80,7 +80,7 @@ class Declared(AssetSource):
         for accessor in list(getattr(context["outlet_events"], "_dict", {}).values()):
             added += [event.dest_asset_key for event in getattr(accessor, "asset_alias_events", ())]
             added += [
-                SimpleNamespace(uri=event.dest_dataset_uri, extra=event.extra)
+                SimpleNamespace(uri=event["dest_dataset_uri"], extra=event["extra"])
                 for event in getattr(accessor, "dataset_alias_events", ())
             ]
         return added

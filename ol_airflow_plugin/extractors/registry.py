@@ -12,6 +12,7 @@ from ol_airflow_plugin.config import Settings
 from ol_airflow_plugin.extractors import hookspecs
 from ol_airflow_plugin.extractors.base import Source, Task
 from ol_airflow_plugin.extractors.gaps import gap_from
+from ol_airflow_plugin.guard import guarded
 from ol_airflow_plugin.model import Gap
 
 # Where two sources disagree about one value, the earlier one is believed.
@@ -55,7 +56,8 @@ def sources_for(task: Task) -> tuple[list[Source], list[Gap]]:
 def warm_up() -> None:
     for module in _manager()[0].get_plugins():
         if hasattr(module, "warm_up"):
-            module.warm_up()
+            with guarded(f"warming up {module.__name__}"):
+                module.warm_up()
 
 
 def check(settings: Settings) -> list[tuple[str, str | None]]:

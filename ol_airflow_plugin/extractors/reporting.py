@@ -8,6 +8,7 @@ import os
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from ol_airflow_plugin.extractors.assets import local_name
 from ol_airflow_plugin.extractors.coercion import to_facet, to_key
 from ol_airflow_plugin.extractors.foreign import Reader
 from ol_airflow_plugin.extractors.gaps import warn
@@ -92,6 +93,7 @@ class Reporter:
         self, side: Side, dataset: Any, name: Any, numbers: tuple[Any, ...], details: tuple[Any, ...]
     ) -> None:
         reader = Reader(_SOURCE)
+        dataset = (self.owner and local_name(dataset, self.owner.task.settings)) or dataset
         if named := reader.dataset(dataset if name is None else (dataset, name)):
             namespace, folded = key = self._folded(named.key)
             fields = ("row_count", "size", "version", "schema", "column_lineage", "facets")

@@ -65,7 +65,9 @@ def shape(lineage: Lineage, settings: Settings) -> Lineage:
     patterns = settings.include_datasets or settings.exclude_datasets
     if not (patterns or settings.namespace_aliases or settings.fold_partitions):
         return lineage
-    return _renamed(lineage, functools.cache(lambda key: reported_key(*key, settings)), add_counts=True)
+    return _renamed(
+        lineage, functools.cache(lambda key: reported_key(key[0], key[1], settings)), add_counts=True
+    )
 
 
 def one_spelling(lineage: Lineage) -> Lineage:

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.extractors.reading import dataset, errors, names, sources, statistics
+from tests.support.deployment import AIRFLOW_2
 from tests.support.spec import spec_faults
 
 PASSWORD = "only-the-extractor-reads-this"
@@ -147,6 +148,8 @@ def test_an_extractor_reads_a_connection_whose_password_stays_secret(run):
     end = run.end("connected")
     assert names(end, "inputs") == [("test://connected", "vault.example")]
     assert end["run"]["facets"]["shop_note"]["text"] == "logged in with ***"
+    if not AIRFLOW_2:  # The task's own process learns from the child what to mask.
+        assert end["run"]["facets"]["shop_echo"]["text"] == "***"
     assert PASSWORD not in json.dumps(run.all_events)
 
 
@@ -154,8 +157,12 @@ def test_inlets_aliases_and_object_storage_are_merged(run):
     home = run.deployment.home
     declared = [("airflow://default", "daily_orders"), ("gs://bucket", "in")]
     assert names(run.start("stored"), "inputs") == declared
-    assert names(run.end("stored"), "inputs") == sorted([*declared, ("file", f"{home}/source.txt")])
-    assert names(run.end("stored"), "outputs") == [("file", f"{home}/copy.txt"), ("s3://lake", "exports")]
+    assert names(run.end("stored"), "inputs") == sorted(
+        [*declared, ("file", "/by/hook"), ("file", f"{home}/source.txt")]
+    )
+    # Airflow's own collector would raise at the accent, and stop before the last file.
+    files = [("file", f"{home}/{name}") for name in ("café.txt", "last.txt", "parts")]
+    assert names(run.end("stored"), "outputs") == [*files, ("s3://lake", "exports")]
 
 
 def test_a_table_named_by_sql_and_by_an_asset_is_one_dataset(run):

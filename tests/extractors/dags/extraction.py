@@ -2,7 +2,6 @@
 
 import ctypes
 import json
-import multiprocessing
 import os
 import threading
 import time
@@ -10,6 +9,7 @@ from datetime import datetime
 from pathlib import Path
 
 import shop_operators as shop
+from airflow.providers.common.compat.lineage.hook import get_hook_lineage_collector
 from airflow.providers.common.sql.operators.sql import SQLExecuteQueryOperator
 
 from ol_airflow_plugin import Dataset, Extractor, Lineage, current_run, register_extractor, streaming
@@ -87,8 +87,13 @@ def wait_for(name):
         time.sleep(0.05)
 
 
-def report_from_worker(number):
-    current_run().wrote("s3://lake/pooled", row_count=number)
+def fork_worker(rows):
+    if pid := os.fork():
+        return pid
+    try:
+        current_run().wrote("s3://lake/pooled", row_count=rows)
+    finally:
+        os._exit(0)
 
 
 with DAG("extraction", schedule=None, start_date=datetime(2026, 1, 1)):
@@ -110,8 +115,14 @@ with DAG("extraction", schedule=None, start_date=datetime(2026, 1, 1)):
         (HOME / "source.txt").write_text("text")
         with ObjectStoragePath(f"file://{HOME}/source.txt").open() as source:
             text = source.read()
-        with ObjectStoragePath(f"file://{HOME}/copy.txt").open("w") as copy:
+        with ObjectStoragePath(f"file://{HOME}/café.txt").open("w") as copy:
             copy.write(text)
+        (HOME / "parts").mkdir()
+        for number in range(150):
+            with ObjectStoragePath(f"file://{HOME}/parts/part-{number}").open("w") as part:
+                part.write(text)
+        ObjectStoragePath(f"file://{HOME}/source.txt").copy(ObjectStoragePath(f"file://{HOME}/last.txt"))
+        get_hook_lineage_collector().add_input_asset(None, scheme="file", asset_kwargs={"path": "/by/hook"})
 
     SQLExecuteQueryOperator(
         task_id="one_name",
@@ -133,9 +144,8 @@ with DAG("extraction", schedule=None, start_date=datetime(2026, 1, 1)):
         threads = [threading.Thread(target=work) for _ in range(4)]
         for thread in threads:
             thread.start()
-        with multiprocessing.get_context("fork").Pool(2, report_from_worker, (3,)) as pool:
-            pool.close()
-            pool.join()
+        for worker in [fork_worker(rows=3) for _ in range(2)]:
+            os.waitpid(worker, 0)
         for thread in threads:
             thread.join()
         orders = ("postgres://pooler:6432", "shop.public.orders")

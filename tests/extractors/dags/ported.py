@@ -23,7 +23,7 @@ class PortedExtractor(BaseExtractor):
         }
         return OperatorLineage(
             inputs=[Dataset("postgres://pooler:6432", "shop.public.a")],
-            outputs=[Dataset("test://ported", "b", facets)],
+            outputs=[Dataset("test://ported", "b", facets=facets)],
             run_facets={"externalQuery": external_query_run.ExternalQueryRunFacet("query-1", "shop")},
         )
 

@@ -3,6 +3,10 @@
 import os
 from pathlib import Path
 
+import airflow
+
+from ol_airflow_plugin import current_run
+
 try:
     from airflow.sdk import BaseOperator
 except ImportError:
@@ -37,7 +41,11 @@ class Packaged(Plain): ...
 class Troubled(Plain): ...
 
 
-class Connected(Plain): ...
+class Connected(Plain):
+    def execute(self, context):
+        super().execute(context)  # The supervisor still answers after the child's requests.
+        if airflow.__version__ >= "3":
+            current_run().add_run_facet("shop_echo", {"text": "only-the-extractor-reads-this"})
 
 
 class Ported(Plain):
