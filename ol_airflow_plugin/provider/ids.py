@@ -24,7 +24,7 @@ def redirect_macros(module: ModuleType) -> None:
 
 
 def redirect_builders(module: ModuleType) -> None:
-    """Older Snowflake, Databricks and dbt Cloud providers compute their parent from a logical date instead."""
+    """Some callers bypass the macros, and compute their parent's id from a logical date."""
     adapter = module.OpenLineageAdapter
 
     def task_run_id(dag_id: str, task_id: str, try_number: int, logical_date: Any, map_index: int) -> Any:
@@ -64,13 +64,13 @@ def _our_macros() -> dict[str, Callable[..., Any]]:
 def _current_pass(dag_id: str, logical_date: Any) -> Any:
     """The pass of the DAG run that this process works for, if that is the run that the caller means."""
     from ol_airflow_plugin.extractors import session
-    from ol_airflow_plugin.listener.identity import identify
+    from ol_airflow_plugin.listener.identity import dag_run_of, identify
 
     current = session.current()
     if current is None or current.task.instance.dag_id != dag_id:
         return None
     instance = current.task.instance
-    dag_run = getattr(instance, "dag_run", None) or instance.get_template_context()["dag_run"]
+    dag_run = dag_run_of(instance)
     if logical_date not in (dag_run.logical_date, getattr(dag_run, "run_after", None)):
         return None
     return identify(instance).dag_pass

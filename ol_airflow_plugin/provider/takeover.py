@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass
 from importlib import import_module
 from types import ModuleType
 from typing import Any, Literal
 
+from ol_airflow_plugin.config.client import needs_connection
 from ol_airflow_plugin.config.settings import Settings
 from ol_airflow_plugin.provider import ids, shape
 from ol_airflow_plugin.provider.bridge import Bridge
@@ -46,19 +48,22 @@ def take_over(settings: Settings) -> bool:
     global _finding  # noqa: PLW0603
     if _finding is None:
         _finding = _examine()
-        if _finding.plugin is not None and (settings.disabled or _finding.kind == "known"):
+        if _finding.kind == "known":
             _supply_macros(_finding.plugin)
         if not settings.disabled:
             log.log(logging.INFO if _finding.kind == "known" else logging.WARNING, "%s", _finding)
             if _finding.kind != "unknown":
                 _attach(settings)
+        elif _finding.kind == "known":
+            after_import(shape.PLUGIN, _guarded(_silence))
+            after_import(shape.CONF, _guarded(_switch_off))
     return _finding.kind != "unknown"
 
 
 def status(settings: Settings) -> tuple[bool, str]:
-    if settings.disabled:
-        return True, f"{shape.DISTRIBUTION} {shape.version()} is left alone while lineage is disabled."
     finding = _finding or _examine()
+    if settings.disabled and finding.kind != "unknown":
+        return True, f"Lineage is disabled, and so is {shape.DISTRIBUTION} {shape.version()}."
     return finding.kind == "known", str(finding)
 
 
@@ -80,7 +85,7 @@ def _examine() -> _Finding:
 
 
 def _supply_macros(plugin: Any) -> None:
-    """A provider that is off registers no macros and an old one too few; a template that uses one would fail."""
+    """A provider that is off registers no macros, and an old one too few. Templates would fail."""
     from ol_airflow_plugin.macros import MACROS
 
     theirs = list(getattr(plugin, "macros", ()))
@@ -92,7 +97,11 @@ def _attach(settings: Settings) -> None:
     """A provider without a transport has imported next to nothing. It stays so until a task uses it."""
 
     def bridge(module: ModuleType) -> None:
-        shape.adapter(module).emit = Bridge(settings).emit
+        adapter = shape.adapter(module)
+        adapter.emit = Bridge(settings).emit
+        if settings.transport_config and not needs_connection(settings):
+            # Only Spark injection still reads this. Spark should reach the backend the way that we do.
+            adapter.get_openlineage_config = lambda: {"transport": deepcopy(settings.transport_config)}
 
     for name, change in (
         (shape.PLUGIN, _silence),
@@ -125,3 +134,8 @@ def _switch_on(conf: Any) -> None:
     conf.is_disabled = lambda: False
     # We run these ourselves.
     conf.custom_extractors = conf.custom_run_facets = set
+
+
+def _switch_off(conf: Any) -> None:
+    # It knows fewer ways to say so than we do, and would start sending when we stop.
+    conf.is_disabled = lambda: True
