@@ -17,6 +17,7 @@ MAX_DOCUMENT = 256 << 20
 
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _SPACE = re.compile(r"\s*")
+_OPENING = re.compile(r"^[{\[]", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -46,13 +47,8 @@ def read_events(raw: io.BufferedReader) -> Iterator[Entry]:
     text = io.TextIOWrapper(source, encoding, "surrogateescape" if encoding == "utf-8-sig" else "strict")
     try:
         lines = _lines(text)
-        first = next(lines, None)
-        if first is None:
-            return
-        held = [first]
-        # An indented document opens with a line of brackets, or with an array that does not close.
-        opening = first[1].strip()
-        if opening in ("{", "[") or (opening.startswith("[") and opening.endswith((",", "{"))):
+        held = list(itertools.islice(lines, 2))
+        if len(held) == 2 and _opens_document(held[0][1].strip(), held[1][1].strip()):
             size = 0
             for line in lines:
                 held.append(line)
@@ -65,6 +61,13 @@ def read_events(raw: io.BufferedReader) -> Iterator[Entry]:
     finally:
         if not raw.closed:
             text.detach()  # The caller's file stays open.
+
+
+def _opens_document(first: str, second: str) -> bool:
+    """Whether a JSON value goes on from the first line to the second, rather than being cut off."""
+    if first == "{":
+        return second.startswith('"')
+    return first.startswith("[") and first.endswith(("[", ",", "{")) and second.startswith(("{", '"', "]"))
 
 
 def _lines(text: IO[str]) -> Iterator[tuple[int, str]]:
@@ -100,10 +103,12 @@ def _documents(lines: list[tuple[int, str]]) -> Iterator[Entry]:
         try:
             value, end = decoder.raw_decode(text, position)
         except (ValueError, RecursionError) as error:
-            fault = getattr(error, "pos", position)
-            yield Entry(lines[index + text.count("\n", position, fault)][0], problem=_explain(error))
-            opening = re.compile(r"^[{\[]", re.MULTILINE).search(text, position + 1)
+            opening = _OPENING.search(text, position + 1)
             end = opening.start() if opening else len(text)
+            fault = min(getattr(error, "pos", position), end - 1)
+            first, at, last = (lines[index + text.count("\n", position, to)][0] for to in (0, fault, end - 1))
+            skipped = f" (lines {first} to {last} are left out)" if last > first else ""
+            yield Entry(at, problem=_explain(error) + skipped)
         else:
             if undecoded := _UNDECODED.search(text, position, end):
                 line = lines[index + text.count("\n", position, undecoded.start())][0]

@@ -106,7 +106,13 @@ def _batches(name: str) -> Iterator[tuple[list[Entry], int]]:
                     batch, sent = [], position
     except (OSError, EOFError, UnicodeError, zlib.error) as error:
         batch.append(Entry(line + 1, problem=f"the file cannot be read from here on: {error}"))
+    if not line and not batch:
+        output.note(f"{_called(name)} holds no events.")
     yield batch, position
+
+
+def _called(name: str) -> str:
+    return "stdin" if name == "-" else name
 
 
 def _redacted(entry: Entry, settings: Settings) -> Entry:
@@ -139,4 +145,4 @@ def _add(store: Store, name: str, batch: list[Entry], report: _Report, *, quiet:
             report.problems.append({**place, "status": status, "reason": reason})
         if not quiet and report.refused <= _PROBLEMS_SHOWN:
             item = f", item {entry.item}" if entry.item else ""
-            output.note(f"{'stdin' if name == '-' else name}, line {entry.line}{item}: {reason}")
+            output.note(f"{_called(name)}, line {entry.line}{item}: {reason}")

@@ -149,7 +149,9 @@ def _print(args: argparse.Namespace, tasks: list[_Task], is_reported: bool) -> N
 def _about(dataset: Dataset) -> str:
     traced = len({link.target for link in dataset.column_lineage if link.target})
     return ", ".join(
-        filter(None, ((dataset.change or "").lower(), traced and f"{counted(traced, 'column')} traced"))
+        filter(
+            None, ((dataset.change or "").lower(), f"{counted(traced, 'column')} traced" if traced else "")
+        )
     )
 
 

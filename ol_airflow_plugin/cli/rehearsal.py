@@ -13,6 +13,7 @@ from datetime import datetime
 from typing import Any
 
 MAX_INSTANCES = 10
+_MAPPED_AT_RUN_TIME = "It is mapped over values that only a run can give."
 _STAND_IN = re.compile(r"__unknown_(\w+?)__")
 
 
@@ -49,13 +50,15 @@ def _instances(task: Any, notes: list[str]) -> list[Any]:
         )
         if len(choices) > MAX_INSTANCES:
             notes.append(f"Only its first {MAX_INSTANCES} mapped instances were looked at.")
+        if unknown_names(repr(choices)):
+            notes.append(_MAPPED_AT_RUN_TIME)
         is_decorated = task._expand_input_attr == "op_kwargs_expand_input"
         return [
             task.unmap({"op_kwargs": kwargs} if is_decorated else kwargs)
             for kwargs in choices[:MAX_INSTANCES]
         ]
     except Exception:
-        notes.append("It is mapped over values that only a run can give.")
+        notes.append(_MAPPED_AT_RUN_TIME)
         return [task]
 
 

@@ -63,7 +63,7 @@ def _print(detail: RunDetail) -> None:
             ("Run", run.run_id),
             ("Namespace", run.job.namespace),
             ("DAG run", run.dag_id and " ".join(filter(None, (run.dag_id, run.dag_run_id)))),
-            ("Parent", parent and f"{job_label(parent)} ({parent.run_id[-SHORT_ID:]})"),
+            ("Parent", f"{job_label(parent)} ({parent.run_id[-SHORT_ID:]})" if parent else None),
             ("Started", f"{clock(run.started)} UTC"),
             ("Took", duration(run.seconds)),
             ("Trigger", run.trigger),

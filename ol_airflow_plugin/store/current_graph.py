@@ -153,7 +153,7 @@ def _last_good_instances(connection: Connection, job_id: int, counted: list[Run]
     if not silent:
         return []
     good = and_(runs.c.job_id == job_id, runs.c.weight == int(Weight.REPLACES))
-    found = []
+    found: list[Any] = []
     for some in chunks(index for index in silent if index is not None and index >= 0):
         latest = select(runs.c.map_index, func.max(runs.c.started).label("started"))
         last = latest.where(good, runs.c.map_index.in_(some)).group_by(runs.c.map_index).subquery()

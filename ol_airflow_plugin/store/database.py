@@ -48,7 +48,7 @@ class Database:
             raise StoreError(f"The store {path} is a folder, not an SQLite file")
         if not path.exists():
             if not create:
-                raise StoreMissingError(f"There is no store at {path}")
+                raise StoreMissingError(f"There is no store at {path}", path)
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             path.touch(mode=0o600)
 

@@ -5,6 +5,7 @@ The envelope must be right. A facet of the wrong shape is passed over, and stays
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +19,7 @@ END_PHASE = 2
 _PHASES = {"START": 0, "RUNNING": 1, "OTHER": 1, "COMPLETE": 2, "FAIL": 2, "ABORT": 2}
 _OUTCOMES = {"COMPLETE": "completed", "FAIL": "failed", "ABORT": "cancelled"}
 _OUR_OUTCOMES = ("completed", "skipped", "failed", "cancelled", "partial_failure")
+_WHOLE_NUMBER = re.compile(r"(-?[0-9]{1,19})(?:\.0)?")
 _NOTHING: Json = {}
 
 
@@ -80,7 +82,7 @@ def read_event(event: object) -> Arrival:
 def _facts(run_facets: Json, job_facets: Json, ours: Json, *, is_end: bool) -> Json:
     parent = _object(run_facets, "parent") or _object(run_facets, "parentRun")
     job_type = _object(job_facets, "jobType")
-    facts = {
+    facts: Json = {
         "type": _text(job_type, "jobType"),
         "parent": _run_id(parent),
         "root": _run_id(_object(parent, "root")),
@@ -241,10 +243,14 @@ def _text(holder: Json, name: str) -> str | None:
 
 
 def _number(holder: Json, name: str) -> int | None:
+    """Producers built on protobuf write whole numbers as text, and some others as `5.0`."""
     value = holder.get(name)
-    return value if type(value) is int else None
+    if value is None or type(value) is int:
+        return value
+    whole = _WHOLE_NUMBER.fullmatch(str(value)) if isinstance(value, (str, float)) else None
+    return int(whole[1]) if whole else None
 
 
 def _label(holder: Json, name: str) -> str | None:
     number = _number(holder, name)
-    return _text(holder, name) if number is None else str(number)
+    return _text(holder, name) or (None if number is None else str(number))

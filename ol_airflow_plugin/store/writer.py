@@ -194,11 +194,8 @@ def _named(id_: int, namespace: str, name: str) -> dict[str, Any]:
 
 def _run_row(run_id: str, run: _Run) -> dict[str, Any]:
     state, owner = run.state, run.owner
-    if owner:
-        dag_id, dag_run_id, task_id, map_index, attempt = owner
-    else:
-        dag_id = dag_run_id = task_id = map_index = None
-        attempt = state.fact("root") or state.fact("parent") or run_id
+    ancestor = state.fact("root") or state.fact("parent") or run_id
+    dag_id, dag_run_id, task_id, map_index, attempt = owner or (None, None, None, None, ancestor)
     job_id = key(*state.fact("job"), dag_id)
     return {
         "run_id": run_id,

@@ -81,6 +81,14 @@ def test_times_are_read_as_producers_write_them(sqlite_store, written):
     assert sqlite_store.view().runs()[0].started == "2026-01-01T10:00:00.123456+00:00"
 
 
+@pytest.mark.parametrize(
+    ("written", "count"), [("12", 12), (12.0, 12), (12.5, None), ("many", None), (True, None)]
+)
+def test_so_are_row_counts(sqlite_store, written, count):
+    sqlite_store.add([event("COMPLETE", "j", run_id(1), 1, [], [table("b", rows=written)])])
+    assert sqlite_store.view().runs()[0].rows_written == count
+
+
 def places(value, path=()):
     items = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
     for key, item in items:

@@ -1,0 +1,88 @@
+import pytest
+
+from tests.support.deployment import AIRFLOW_2
+
+pytestmark = pytest.mark.slow
+
+DAG = """
+from datetime import datetime
+from pathlib import Path
+from airflow.providers.common.sql.operators.sql import SQLExecuteQueryOperator as Sql
+try:
+    from airflow.sdk import DAG, Asset, task
+except ImportError:
+    from airflow import DAG, Dataset as Asset
+    from airflow.decorators import task
+
+print("noise")
+
+@task
+def names():
+    Path("ran").touch()
+
+@task(outlets=[Asset("s3://bucket/out.csv")])
+def each(name): ...
+
+with DAG("sales", schedule=None, start_date=datetime(2026, 1, 1), params={"table": "sales"}):
+    each.expand(name=names())
+    Sql(task_id="from_file", conn_id="db", sql="daily.sql")
+    Sql(task_id="from_xcom", conn_id="db", sql="INSERT INTO copy SELECT a FROM {{ ti.xcom_pull('names')[0] }}")
+    Sql.partial(task_id="mapped", conn_id="db").expand(sql=[f"INSERT INTO m{n} SELECT a FROM s" for n in (1, 2)])
+    Sql(task_id="left_out", conn_id="db", sql="INSERT INTO hidden SELECT a FROM s")
+"""
+
+
+@pytest.fixture
+def preview(program, tmp_path, backend):
+    (tmp_path / "dags").mkdir()
+    (tmp_path / "dags" / "sales.py").write_text(DAG)
+    (tmp_path / "dags" / "broken.py").write_text("import airflow, absent_module  # A DAG.")
+    (tmp_path / "dags" / "daily.sql").write_text(
+        "CREATE TABLE {{ params.table }}_{{ ds_nodash }} AS SELECT amount FROM {{ var.value.source }}"
+    )
+    variables = {
+        "AIRFLOW_CONN_DB": f"sqlite:///{tmp_path}/sales.db",
+        "AIRFLOW_VAR_SOURCE": "orders",
+        "OPENLINEAGE_EXCLUDE_TASKS": "left_out",
+        "OPENLINEAGE_URL": backend.url,
+    }
+    return lambda *arguments: program("preview", *arguments, **variables)
+
+
+def test_each_task_shows_what_it_would_report_and_nothing_happens(preview, backend, tmp_path):
+    result = preview("sales", "--date", "2026-03-04", "--json")
+    assert (result.status, result.err) == (0, "")
+    tasks = {task["task_id"]: task for task in result.json["tasks"]}
+
+    def tables(task_id, side):
+        return [dataset["name"].rpartition(".")[2] for dataset in tasks[task_id][side]]
+
+    assert (tables("from_file", "inputs"), tables("from_file", "outputs")) == (["orders"], ["sales_20260304"])
+    assert tasks["from_file"]["outputs"][0]["column_lineage"][0]["field"] == "amount"
+    assert tables("mapped", "outputs") == ["m1", "m2"]
+    assert tables("from_xcom", "inputs") == ["__unknown_ti__"]
+    assert tasks["from_xcom"]["notes"] == ["Only a run knows ti, shown as __unknown_...__."]
+    assert [dataset["namespace"] for dataset in tasks["each"]["outputs"]] == ["s3://bucket"]
+    assert (tasks["names"]["reported"], tasks["left_out"]["reported"], tables("left_out", "outputs")) == (
+        True,
+        False,
+        [],
+    )
+    assert backend.keys == []
+    assert not any((tmp_path / name).exists() for name in ("ran", "openlineage", "sales.db"))
+
+
+@pytest.mark.skipif(AIRFLOW_2, reason="The text does not depend on Airflow's version")
+def test_the_text_names_the_tasks_that_would_report_nothing(preview):
+    out = preview("sales", "--file", "dags/sales.py").out
+    assert out.startswith("sales  4 of 6 tasks would report datasets\n")
+    assert "Would report its run, but no datasets\n  names  @task\n" in out
+    assert out.endswith("the settings leave it out\n  left_out  SQLExecuteQueryOperator\n")
+
+
+@pytest.mark.skipif(AIRFLOW_2, reason="The text does not depend on Airflow's version")
+def test_an_unknown_dag_shows_the_files_that_fail(preview):
+    result = preview("salse")
+    assert (result.status, result.out) == (1, "")
+    assert "Did you mean sales?" in result.err
+    assert "broken.py cannot be imported: ModuleNotFoundError: No module named 'absent_module'" in result.err
