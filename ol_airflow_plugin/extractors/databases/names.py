@@ -1,0 +1,117 @@
+"""The dataset names of the tables and files that SQL mentions."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Collection, Iterable
+
+from ol_airflow_plugin.extractors import uris
+from ol_airflow_plugin.sql import Table
+
+from .capture.statements import is_system_table
+from .catalog import Catalog, Relation
+from .locate import Database
+
+Key = tuple[str, str]
+
+_EMBEDDED = ("sqlite", "duckdb")
+_ATTACH = re.compile(
+    r"""\battach\s+(?:database\s+)?(?:if\s+not\s+exists\s+)?'([^']*)'(?:\s+as\s+["']?(\w+))?""", re.IGNORECASE
+)
+_AZURE = re.compile(r"azure://([^/]+)/([^/]+)", re.IGNORECASE)
+
+
+class Names:
+    def __init__(
+        self, database: Database, catalog: Catalog, texts: Iterable[str], frames: Collection[str]
+    ) -> None:
+        self._database, self._catalog, self._frames = database, catalog, frames
+        self._keys: dict[Table, Key | None] = {}
+        self._attached: dict[str, str] = {}
+        for text in texts if database.product in _EMBEDDED else ():
+            for path, alias in _ATTACH.findall(text):
+                self._attached[(alias or _stem(path)).lower()] = path
+
+    def key(self, table: Table) -> Key | None:
+        """None for what is no dataset: the catalog itself, a data frame, a table in memory."""
+        if table not in self._keys:
+            self._keys[table] = self._file_key(table.name) if table.is_file else self._table_key(table)
+        return self._keys[table]
+
+    def relation(self, table: Table) -> Relation | None:
+        return None if table.is_file else self._catalog.find(self._parts(table))
+
+    def column(self, table: Table, name: str) -> str:
+        """As the catalog spells it, so that a link meets its field in the schema."""
+        relation = self.relation(table)
+        spellings = relation.spellings if relation else {}
+        return spellings.get(name) or spellings.get(name.lower(), name)
+
+    def _parts(self, table: Table) -> tuple[str, ...]:
+        parts, default = table.parts, self._catalog.database
+        if len(parts) == 3 and default and parts[0].lower() == default.lower():
+            parts = default, *parts[1:]
+            # In DuckDB the first of two parts may be a database.
+            is_database = parts[1].lower() in (default.lower(), *self._attached)
+            if self._database.product == "duckdb" and is_database and not self._catalog.find(parts):
+                return parts[1], "main", parts[2]
+        return parts
+
+    def _table_key(self, table: Table) -> Key | None:
+        database, relation = self._database, self.relation(table)
+        parts = relation.parts if relation else self._parts(table)
+        if is_system_table(".".join(parts)) or self._is_implicitly_system(table):
+            return None
+        if relation is None and table.is_unqualified and table.name.lower() in self._frames:
+            return None
+        if database.product in _EMBEDDED:
+            return self._embedded_key(parts)
+        name = ".".join(filter(None, (database.prefix, *parts)))
+        return database.namespace, name.upper() if database.product == "snowflake" else name
+
+    def _is_implicitly_system(self, table: Table) -> bool:
+        prefixes = {"postgres": ("pg_",), "redshift": ("pg_", "svv_", "svl_", "stl_", "stv_", "sys_")}
+        is_reserved = table.name.startswith(prefixes.get(self._database.product, ()))
+        return is_reserved and table.is_unqualified and self.relation(table) is None
+
+    def _embedded_key(self, parts: tuple[str, ...]) -> Key | None:
+        product = self._database.product
+        attached = self._attached.get(parts[0].lower()) if len(parts) > 1 else None
+        if attached is None:
+            namespace = None if self._database.in_memory else self._database.namespace
+        elif re.match(r":memory:|$|\w+:|.*=", attached):
+            namespace = None  # In memory, or another product's connection string with its password.
+        else:
+            namespace, parts = f"{product}://{os.path.abspath(attached)}", (_stem(attached), *parts[1:])
+        if product == "sqlite" and (attached is not None or parts[0].lower() == "main"):
+            parts = parts[-1:]
+        return (namespace, ".".join(parts)) if namespace else None
+
+    def _file_key(self, location: str) -> Key | None:
+        database = self._database
+        if location.startswith("@"):
+            return database.namespace, self._stage(location)
+        if azure := _AZURE.match(location):
+            location = f"wasbs://{azure[2]}@{azure[1]}{location[azure.end() :]}"
+        if "://" in location:
+            return uris.key_of(location)
+        if database.product == "databricks":
+            return "dbfs", location.removeprefix("dbfs:").strip("/")
+        if location in ("/dev/stdin", "/dev/stdout", "/dev/null"):
+            return None
+        if database.product in _EMBEDDED:
+            return "file", os.path.abspath(os.path.expanduser(location))
+        return f"file://{database.host.lower()}" if database.host else "file", location
+
+    def _stage(self, location: str) -> str:
+        name, slash, path = location[1:].partition("/")
+        parts = [part.strip('"').upper() for part in name.split(".")]
+        defaults = [self._catalog.database, *self._catalog.search_path[:1]]
+        if name != "~" and len(defaults) == 2 and len(parts) < 3:
+            parts = [*filter(None, defaults[: 3 - len(parts)]), *parts]
+        return f"@{'.'.join(parts)}{slash}{path}".rstrip("/")
+
+
+def _stem(path: str) -> str:
+    return os.path.basename(path).partition(".")[0]
