@@ -57,6 +57,8 @@ class Listener:
     def before_stopping(self, component: Any) -> None:
         with _hook("ending a task's process"):
             self._settle()
+            if self._trial and not host.in_test_command():
+                self._end_trial()
             outlet.finish()
 
     @hookimpl

@@ -36,7 +36,7 @@ def identify(ti: Any, settings: Settings | None = None) -> Identity:
 
 def identify_dag_run(dag_run: Any, settings: Settings, started: datetime | None = None) -> Identity:
     key = (dag_run.dag_id, dag_run.run_id)
-    is_test = key in _test_instants or host.in_test_command()
+    is_test = key in _test_instants or is_made_by_test(dag_run) or host.in_test_command()
     if is_test:
         started = _test_instants.setdefault(key, datetime.now(timezone.utc))
     # Without a start date the run has not begun, and only a preview of a template asks.
@@ -45,6 +45,17 @@ def identify_dag_run(dag_run: Any, settings: Settings, started: datetime | None 
     run = dag_pass.run
     parent, root = parents.inherited(dag_run.conf) or (None, run)
     return Identity(run, parent, root, dag_pass, is_test)
+
+
+def is_made_by_test(dag_run: Any) -> bool:
+    """A live scheduler takes part in the test run of a DAG that is not paused."""
+    if dag_run.run_id.startswith("__airflow_temporary_run_"):
+        return True
+    if hasattr(dag_run, "triggering_user_name"):
+        return bool(dag_run.triggering_user_name == "dag_test")
+    # Before Airflow 3.1 the only sign is a manual run that starts on its logical date to the microsecond.
+    logical_date = dag_run.execution_date if host.AIRFLOW_2 else dag_run.logical_date
+    return dag_run.run_type == "manual" and logical_date is not None and dag_run.start_date == logical_date
 
 
 def forget_test(dag_run: Any) -> None:

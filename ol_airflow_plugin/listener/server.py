@@ -15,7 +15,7 @@ from ol_airflow_plugin.guard import guarded
 from ol_airflow_plugin.listener import airflow_facets, describe, host, ledger, outlet, verdicts
 from ol_airflow_plugin.listener.airflow_facets import plain
 from ol_airflow_plugin.listener.describe import CANCELLED, COMPLETED, FAILED, Outcome
-from ol_airflow_plugin.listener.identity import identify_dag_run
+from ol_airflow_plugin.listener.identity import identify_dag_run, is_made_by_test
 from ol_airflow_plugin.listener.ledger import CLOSED, STARTED, Ledger, Pass, Try
 from ol_airflow_plugin.listener.verdicts import Verdict
 from ol_airflow_plugin.model import Gap, Lineage, RunRef, Transition
@@ -120,7 +120,7 @@ def dag_run_end(
 
 
 def dag_run_started(dag_run: Any, settings: Settings) -> None:
-    if dag_run.start_date is None:
+    if not _is_ours(dag_run):
         return
     with ledger.opened(dag_run) as book:
         dag, latest = _dag_of(dag_run), book.latest_pass()
@@ -135,7 +135,7 @@ def dag_run_started(dag_run: Any, settings: Settings) -> None:
 def dag_run_ended(dag_run: Any, message: str, settings: Settings) -> None:
     state = plain(dag_run.state)
     # Marking a run calls the hook also when the run never started, or goes on for its teardown tasks.
-    if dag_run.start_date is None or state not in ("success", "failed"):
+    if not _is_ours(dag_run) or state not in ("success", "failed"):
         return
     with ledger.opened(dag_run) as book:
         dag_pass = book.pass_from(dag_run.start_date)
@@ -159,7 +159,7 @@ def try_ended(ti: Any, verdict: Verdict, settings: Settings, state_before: str |
     """Close a try that the scheduler failed, or that was marked or cleared, unless it is closed already."""
     with ledger.opened(ti) as book:
         dag_run = book.dag_run()
-        if dag_run is None or dag_run.start_date is None:
+        if dag_run is None or not _is_ours(dag_run):
             return
         dag_pass = book.pass_from(dag_run.start_date)
         found = book.one_try(dag_pass, ti)
@@ -167,6 +167,11 @@ def try_ended(ti: Any, verdict: Verdict, settings: Settings, state_before: str |
             operator = getattr(ti, "task", None)
             dag = getattr(operator, "dag", None) or _dag_of(ti)
             DagRunReport(book, dag_pass, dag_run, dag, settings).close_try(found, verdict, operator)
+
+
+def _is_ours(dag_run: Any) -> bool:
+    """A test run is reported, if at all, by the process that runs it."""
+    return dag_run.start_date is not None and not is_made_by_test(dag_run)
 
 
 def _timed_out(dag_run: Any, dag: Any, message: str) -> bool:

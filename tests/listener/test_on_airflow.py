@@ -117,6 +117,7 @@ def test_run_conf_and_arguments_are_not_sent_unasked(linking):
 
 
 def test_a_test_run_is_a_preview_unless_asked_for(airflow, linking):
+    airflow.cli("dags", "test", "unpaused", "2026-02-01", check=False)  # The scheduler joins in, and may win.
     output = airflow.cli("dags", "test", "trial", "2026-02-01")
     text = output.stdout + output.stderr
     assert "writes trial (s3://lake)" in text
@@ -125,19 +126,18 @@ def test_a_test_run_is_a_preview_unless_asked_for(airflow, linking):
     asked = {"OPENLINEAGE_SEND_TEST_RUNS": "true"}
     airflow.cli("dags", "test", "trial", "2026-02-01", env=asked)
     airflow.cli("tasks", "test", "trial", "writes", "2026-02-01", env=asked)
-    airflow.wait("both test runs to end", lambda: len(airflow.receiver.of("trial")) == 4)
+    airflow.wait("both test runs to end", lambda: len(airflow.receiver.of("trial") + airflow.receiver.of("trial.writes")) >= 8, 60)
     runs = {}
     for event in [event for event in airflow.receiver.events if event["job"]["name"].startswith("trial")]:
         summary = event["run"]["facets"]["olAirflow_run"]
         assert summary["mode"] == "test"
         runs.setdefault((event["job"]["name"], event["run"]["runId"]), []).append(summary.get("outcome"))
-    assert [(job, outcomes) for (job, _), outcomes in runs.items()] == [
-        ("trial", [None, "completed"]),
-        ("trial.writes", [None, "completed"]),
+    assert sorted((job, outcomes) for (job, _), outcomes in runs.items()) == [
+        *2 * [("trial", [None, "completed"])],
         ("trial.skips", [None, "skipped"]),
-        ("trial", [None, "completed"]),
-        ("trial.writes", [None, "completed"]),
+        *2 * [("trial.writes", [None, "completed"])],
     ]
+    assert not [event for event in airflow.receiver.events if event["job"]["name"].startswith("unpaused")]
 
 
 def test_dag_run_hooks_leave_the_scheduler_as_it_was(airflow):

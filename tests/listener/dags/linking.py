@@ -64,11 +64,14 @@ with DAG(
     BashOperator(task_id="excluded", bash_command=f"env > {OUT}/excluded.out")
     WritesThenWaits(task_id="deferring")
 
-with DAG("trial", schedule=None, start_date=datetime(2026, 1, 1)):
+with DAG("trial", is_paused_upon_creation=True, schedule=None, start_date=datetime(2026, 1, 1)):
     writes = PythonOperator(
         task_id="writes", python_callable=lambda: current_run().wrote("s3://lake/trial") and None
     )
     writes >> BashOperator(task_id="skips", bash_command="exit 99")
+
+with DAG("unpaused", schedule=None, start_date=datetime(2026, 1, 1)):
+    BashOperator(task_id="t", bash_command="sleep 2")
 
 with DAG("busy", schedule=None, start_date=datetime(2026, 1, 1)):
     BashOperator(task_id="t", bash_command="true")
