@@ -8,7 +8,7 @@ from .relations import NOTHING, Dataset, Field, Item, Relation, Wildcard
 from .scope import Scope
 from .session import Session, columns_of, set_columns
 from .stars import without
-from .writes import empty, positional, store
+from .writes import by_name, empty, positional, store
 
 
 def trace_create(plan: Create, scope: Scope, ledger: Ledger) -> None:
@@ -17,12 +17,16 @@ def trace_create(plan: Create, scope: Scope, ledger: Ledger) -> None:
         session.gaps[plan.gap] = None
     rows = _initial_rows(plan, scope)
     if plan.temporary or session.is_temporary(plan.table):
-        session.create_temporary(plan.table, rows)
+        if not session.is_temporary(plan.table):
+            ledger.forget_drop(session.place(plan.table).table)
+        dataset = session.create_temporary(plan.table, rows)
+        if plan.is_view and plan.query and session.reads_temporary:
+            session.follow(dataset, lambda: _initial_rows(plan, scope))
         return
     target = session.place(plan.table)
     if target.temporary:  # its name is not known
         return
-    output = ledger.output(target, creates=not (plan.replace or plan.if_absent))
+    output = ledger.output(target, creates=not plan.if_absent)
     # A table that may have been there before keeps the columns that the catalog gives it.
     keeps_columns = plan.if_absent and not target.rows.wildcards
     before, target.rows = target.rows, Relation()
@@ -65,7 +69,7 @@ def trace_transfer(plan: Transfer, scope: Scope, ledger: Ledger) -> None:
     if plan.overwrite and target.temporary:
         empty(target)
     for rows in parts or [Relation()]:
-        items = [] if target.table.is_file else positional(target, plan.columns, rows.items)
+        items = by_name(target, rows) if plan.by_name else positional(target, plan.columns, rows.items)
         store(session, ledger, target, items, rows)
     if not target.temporary:
         ledger.output(target).undergo("OVERWRITE" if plan.overwrite else None)

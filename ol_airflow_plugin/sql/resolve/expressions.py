@@ -9,14 +9,16 @@ from sqlglot import exp
 
 from ..dialects import word_set
 from ..result import Subtype
-from .relations import NOTHING, Field, Origin, Origins, combined, derived, every_origin
+from .relations import NOTHING, Field, Item, Origin, Origins, combined, derived, every_origin
 from .scope import Scope
 from .stars import expand_star, is_star
+from .structs import member
 
 # A part of an expression, and how it bears on the whole.
 Part = tuple[exp.Expr, Subtype]
 
 _LEAVES = (exp.Literal, exp.Null, exp.Boolean, exp.Var, exp.DataType, exp.Identifier, exp.JSONPath)
+_KEEP_MEMBERS = (exp.Paren, exp.Bracket, exp.ArrayAgg, exp.AnyValue, exp.Limit, exp.Order, exp.IgnoreNulls)
 _HASH = re.compile(
     r"md[245](digest|number\w*|_\w+)?|halfmd5|sha\d*(digest|_\w+)?|\w*hash(\d+(_\w+)?|_?agg|bytes|text\w*)?"
     r"|\w*fingerprint\w*|digest|hmac|crypt|crc32|(binary_)?checksum|(aes_)?encrypt\w*|mask\w*|blake3|murmur3\w*"
@@ -46,17 +48,46 @@ def trace(node: exp.Expr, scope: Scope, subtype: Subtype = "IDENTITY") -> Origin
             found |= derived(origins, subtype, masking)
             continue
         name = function_name(node)
+        scope.session.spend(1)
         masking = masking or bool(name and (_HASH.fullmatch(name) or _COUNT.fullmatch(name)))
         pending += [(part, combined(subtype, step), masking) for part, step in _parts(node, name, scope)]
     return frozenset(found)
 
 
 def trace_field(node: exp.Expr, scope: Scope) -> Field:
-    """Like `trace`, but a plain column keeps its name and type."""
+    """Like `trace`, but a plain column keeps its name and type, and a struct its members."""
     while isinstance(node, exp.Paren):
         node = node.this
     path = column_path(node, scope)
-    return scope.resolve(path) if path else Field(None, trace(node, scope))
+    if path:
+        return scope.resolve(path)
+    if isinstance(node, exp.Dot) and isinstance(node.expression, exp.Identifier):
+        return member(trace_field(node.this, scope), [scope.name_of(node.expression)])
+    return Field(None, trace(node, scope), members=_members(node, scope))
+
+
+def _members(node: exp.Expr, scope: Scope) -> tuple[Item, ...]:
+    """The members of a struct that is built here, or collected into an array, or picked from one."""
+    while isinstance(node, _KEEP_MEMBERS) and node.this:
+        node = node.this
+    if isinstance(node, exp.Column) and not is_star(node):
+        return trace_field(node, scope).members
+    if isinstance(node, exp.Array) and node.expressions:
+        first, *others = (_members(element, scope) for element in node.expressions)
+        if not all(len(other) == len(first) for other in others):
+            return ()
+        return tuple(
+            item.plus(every_origin(other[index] for other in others)) for index, item in enumerate(first)
+        )
+    if not isinstance(node, exp.Struct) or any(map(is_star, node.expressions)):
+        return ()
+    members = []
+    for part in node.expressions:
+        is_named = isinstance(part, exp.PropertyEQ)
+        field = trace_field(part.expression if is_named else part, scope)
+        name = scope.name_of(part.this) if is_named else field.name
+        members.append(Field(name, derived(field.origins, "TRANSFORMATION")))
+    return tuple(members)
 
 
 def function_name(node: exp.Expr) -> str:
@@ -81,6 +112,8 @@ def _whole(node: exp.Expr, scope: Scope) -> Origins | None:
     """The origins of a node that is not traced part by part."""
     if isinstance(node, (exp.Column, exp.Dot)) and (path := column_path(node, scope)):
         return scope.resolve(path).origins
+    if isinstance(node, exp.Dot) and isinstance(node.expression, exp.Identifier):
+        return trace_field(node, scope).origins
     if isinstance(node, exp.Exists) and isinstance(node.this, exp.Query):
         rows = scope.query(node.this)
         scope.datasets |= rows.datasets
@@ -102,9 +135,6 @@ def _whole(node: exp.Expr, scope: Scope) -> Origins | None:
         field = Field(scope.name_of(node.args["alias"]), trace(node.this, scope))
         scope.aliases[node.alias.lower()] = field
         return field.origins
-    if isinstance(node, exp.Anonymous) and node.name.upper() == "VALUES" and node.expressions:
-        # MySQL's VALUES(a) is the row that an upsert tried to insert.
-        return scope.resolve(["excluded", scope.name_of(node.expressions[0])]).origins
     return None
 
 
@@ -146,7 +176,7 @@ def _parts(node: exp.Expr, name: str, scope: Scope) -> Iterator[Part]:
     if isinstance(node, (exp.Order, exp.Limit, exp.HavingMax)):  # inside an aggregate
         return _children(node, "SORT", this="IDENTITY")
     if isinstance(node, (exp.PropertyEQ, exp.Kwarg)):
-        is_label = isinstance(node, exp.Kwarg) or not isinstance(node.parent, (exp.Map, exp.ToMap))
+        is_label = not (node.parent and isinstance(node.parent.parent, exp.ToMap))
         return _children(node, "IDENTITY", this=None if is_label else "IDENTITY")
     if isinstance(node, (exp.Collate, exp.Lambda, exp.NextValueFor)):
         this: Subtype | None = None if isinstance(node, exp.NextValueFor) else "TRANSFORMATION"

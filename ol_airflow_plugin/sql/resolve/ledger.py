@@ -38,6 +38,7 @@ class Ledger:
         self._ended: list[Output] = []
         self._was_there: dict[Table, bool] = {}  # whether the name was in use before the script
         self._vacated: set[Table] = set()
+        self._dropped_unused: dict[Table, Output] = {}
         self._links = 0
         self.written: dict[Table, None] = {}  # by the statement at hand
 
@@ -45,6 +46,8 @@ class Ledger:
         table = dataset.table
         self._was_there.setdefault(table, not creates)
         self.written[table] = None
+        if creates:
+            self.forget_drop(table)
         if dataset not in self._outputs:
             lifecycle: Lifecycle | None = "OVERWRITE" if creates and table in self._vacated else None
             self._outputs[dataset] = Output(table, table, lifecycle, kind="FILE" if table.is_file else None)
@@ -67,7 +70,15 @@ class Ledger:
         output.undergo("DROP")
         self._vacated.add(dataset.table)
         self._ended.append(self._outputs.pop(dataset))
+        if not output.inputs and not output.previous_name:
+            self._dropped_unused[dataset.table] = output
         return output
+
+    def forget_drop(self, table: Table) -> None:
+        """A DROP that only made room for a CREATE is not a change of its own."""
+        if table in self._dropped_unused:
+            self._ended.remove(self._dropped_unused.pop(table))
+            self._was_there[table] = False
 
     def take(self, dataset: Dataset) -> Output:
         """The first half of a rename: the table leaves its name."""

@@ -195,7 +195,7 @@ def _add_tables(plan: Change, scope: Scope) -> tuple[list[Source], list[Source]]
         if plan.sources:
             add_from_clause(plan.sources, scope)
     others = [source for source in scope.sources if not any(source is target for target in targets)]
-    for base in {target.rows.base for target in targets}:
+    for base in {target.dataset for target in targets}:
         if base and not base.temporary and not any(base in source.rows.datasets for source in others):
             scope.datasets.discard(base)
             if base not in read_before:

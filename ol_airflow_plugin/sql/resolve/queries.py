@@ -214,7 +214,7 @@ def _by_position(left: list[Item], right: Sequence[Item]) -> list[Item]:
             NOTHING if same or not any(middle) else unknown("* needs its tables' columns in a set operation")
         )
         origins = spread[:head] + [doubt] * (len(left) - head - tail) + spread[len(spread) - tail :]
-    return [item._replace(origins=item.origins | more) for item, more in zip(left, origins, strict=True)]
+    return [item.plus(more) for item, more in zip(left, origins, strict=True)]
 
 
 def _by_name(left: list[Item], right: Relation, operation: exp.Expr) -> list[Item]:
@@ -225,7 +225,7 @@ def _by_name(left: list[Item], right: Relation, operation: exp.Expr) -> list[Ite
         if isinstance(item, Wildcard):
             merged.append(item)
         elif other := right.field(item.name or ""):
-            merged.append(item._replace(origins=item.origins | other.origins))
+            merged.append(item.plus(other.origins))
         elif keeps_unmatched:
             merged.append(item)
     if keeps_unmatched and operation.text("side").upper() != "LEFT":

@@ -57,6 +57,10 @@ class Field(NamedTuple):
     name: str | None
     origins: Origins
     type: str = ""  # as the catalog spells it, for the fields of a struct
+    members: tuple[Item, ...] = ()  # of a struct that the query built, or of each struct in an array
+
+    def plus(self, origins: Origins) -> Field:
+        return Field(self.name, self.origins | origins, self.type) if origins else self
 
 
 class Wildcard(NamedTuple):
@@ -69,6 +73,9 @@ class Wildcard(NamedTuple):
     origins: Origins = NOTHING
     hidden: frozenset[str] = frozenset()
     is_fallback: bool = False  # asked only when no table could have the column
+
+    def plus(self, origins: Origins) -> Wildcard:
+        return self._replace(origins=self.origins | origins)
 
     def column(self, name: str) -> Origins:
         return self.origins.union(*(stored(dataset, name) for dataset in self.datasets))

@@ -26,7 +26,7 @@ from .relations import (
     unknown,
 )
 from .session import Session
-from .structs import struct_members
+from .structs import member
 
 _NOT_COLUMNS = word_set(
     "current_catalog current_date current_role current_schema current_time current_timestamp "
@@ -219,7 +219,8 @@ class Scope:
         if self.dialect.name in _WITH_ROW_VALUES:
             for source in self._by_name.get(key, ()):
                 if source.is_aliased or not source.rows.wildcards:
-                    return Field(key, derived(every_origin(source.rows.items), "TRANSFORMATION"))
+                    items = tuple(source.rows.items)
+                    return Field(key, derived(every_origin(items), "TRANSFORMATION"), members=items)
         return None
 
     def at_position(self, position: int, items: Sequence[Item] | None = None) -> Field | None:
@@ -238,7 +239,7 @@ class Scope:
             if field := scope.known(".".join(path)):  # ClickHouse's nested columns
                 return field
             if field := scope.known(path[0]) or scope._alias(path[0].lower()):
-                return _nested(field, path[1:])
+                return member(field, path[1:])
         if record := self.session.records.get(path[0].lower()):
             self.datasets |= record.datasets
             self.influences |= record.influences
@@ -246,14 +247,14 @@ class Scope:
         if path[-1].lower() in ("nextval", "currval") or self._is_constant(path[0].lower()):
             return Field(path[-1], NOTHING)
         if self.dialect.name not in _WITHOUT_STRUCTS and not self.source(path[:1]):
-            return _nested(self._unqualified(path[0]), path[1:])
+            return member(self._unqualified(path[0]), path[1:])
         return Field(path[-1], unknown(f"column {'.'.join(path)} is in none of its tables"))
 
     def _in_source(self, source: Source, path: Sequence[str]) -> Field | None:
         name, key = path[0], path[0].lower()
         field = source.rows.known(name)
         if not field and source.element:
-            return _nested(source.element, path)
+            return member(source.element, path)
         if not field and key[:1] == "$" and key[1:].isdigit():
             field = self.at_position(int(key[1:]), source.rows.items)
         if not field and key in _PSEUDO_COLUMNS.get(self.dialect.name, ()):
@@ -264,21 +265,4 @@ class Scope:
             self._shown[key] = field if is_alone else Field(name, unknown(f"column {name} is ambiguous"))
         if not field and source.dataset and not source.dataset.temporary and not self.known(source.name[-1]):
             field = Field(name, stored(source.dataset, name))  # the catalog hides it, or is behind
-        return field and _nested(field, path[1:])
-
-
-def _nested(field: Field, path: Sequence[str]) -> Field:
-    """Access to a struct's field counts as a transformation of the whole column."""
-    if not path:
-        return field
-    type_ = field.type
-    for name in path:
-        type_ = next((inner for member, inner in struct_members(type_) if member.lower() == name.lower()), "")
-    return Field(path[-1], derived(field.origins, "TRANSFORMATION"), type_)
-
-
-def member_items(origins: Origins, type_: str) -> list[Item]:
-    """The columns that a struct opens into."""
-    origins = derived(origins, "TRANSFORMATION")
-    fields: list[Item] = [Field(name, origins, inner) for name, inner in struct_members(type_)]
-    return fields or [Wildcard(origins=origins)]
+        return field and member(field, path[1:])

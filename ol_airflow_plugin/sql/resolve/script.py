@@ -33,7 +33,8 @@ def trace_script(script: Sequence[Parsed], session: Session) -> Analysis:
     inputs: set[Dataset] = set()
     statements, gaps = [], []
     for index, parsed in enumerate(script):
-        session.reads, session.returned, session.gaps, ledger.written = {}, set(), {}, {}
+        session.start_statement()
+        ledger.written = {}
         _trace_statement(parsed, session, ledger)
         inputs.update(session.reads)
         statements.append(

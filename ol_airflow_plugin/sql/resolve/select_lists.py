@@ -9,9 +9,9 @@ from sqlglot import exp
 from ..dialects import word_set
 from .expressions import function_name, trace, trace_field
 from .relations import Field, Item, Wildcard, derived, every_origin
-from .scope import Scope, member_items
+from .scope import Scope
 from .stars import expand_star, is_star
-from .structs import element_type, struct_members
+from .structs import element_of, members_of, opened
 from .table_functions import generated_columns
 
 # sqlglot merges many spellings of a function into one node. These have only one.
@@ -46,6 +46,8 @@ def _select_item(node: exp.Expr, scope: Scope) -> list[Item]:
         return expand_star(node, scope, trace_field)
     value = node.this if isinstance(node, (exp.Alias, exp.Aliases)) else node
     alias = scope.name_of(node.args["alias"]) if isinstance(node, exp.Alias) else None
+    if scope.dialect.name == "tsql" and isinstance(node, exp.EQ) and node.this.is_string:  # 'name' = value
+        return [trace_field(node.expression, scope)._replace(name=node.this.name)]
     if isinstance(node, exp.Aliases):
         columns = generated_columns(value, len(node.expressions), scope)
         scope.influences |= derived(every_origin(columns), "JOIN")
@@ -66,18 +68,19 @@ def _select_item(node: exp.Expr, scope: Scope) -> list[Item]:
 def _generated(call: exp.Expr, field: Field, scope: Scope) -> list[Item]:
     """A generator that is given no names: explode(a), or unnest(a) of an array or a struct."""
     argument = next(call.iter_expressions())
-    type_ = trace_field(argument, scope).type
+    whole = trace_field(argument, scope)
+    element = element_of(whole)
     is_recursive = any(isinstance(option, (exp.PropertyEQ, exp.Kwarg)) for option in call.iter_expressions())
-    if isinstance(call, exp.Inline) or (is_recursive and struct_members(element_type(type_))):
-        return member_items(field.origins, element_type(type_))
-    if struct_members(type_):
-        return member_items(field.origins, type_)
+    if isinstance(call, exp.Inline) or (is_recursive and members_of(element)):
+        return opened(element)
+    if isinstance(argument, exp.Struct) or (members_of(whole) and not whole.members):
+        return opened(whole)
     if isinstance(call, exp.Stack):
         return generated_columns(call, 0, scope)
     if scope.dialect.name not in ("spark", "databricks", "hive"):
-        return [field._replace(name=field.name or "unnest", type=element_type(type_))]
+        return [field._replace(name=field.name or "unnest", type=element.type, members=element.members)]
     names = ["pos"] * isinstance(call, exp.Posexplode)
-    names += ["key", "value"] if type_.upper().startswith("MAP") else ["col"]
+    names += ["key", "value"] if whole.type.upper().startswith("MAP") else ["col"]
     return [Field(name, field.origins) for name in names]
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from ..dialects import Dialect, word_set
@@ -35,14 +35,20 @@ class Session:
         self._permanent: dict[Name, Dataset] = {}
         self._temporary: dict[Name, Dataset] = {}
         self._absent: set[Name] = set()  # dropped or renamed away by the script
+        self._views: dict[Dataset, tuple[int, Callable[[], Relation]]] = {}
         self._steps = 0
+        self.temporary_writes = 0
         self.variables: set[str] = set()
         self.records: dict[str, Relation] = {}
         # Of the statement at hand:
         self.reads: dict[Dataset, None] = {}
         self.returned: set[Dataset] = set()  # targets whose RETURNING rows are a CTE
         self.gaps: dict[str, None] = {}
+        self.reads_temporary = False
         self.tables_only = False
+
+    def start_statement(self) -> None:
+        self.reads, self.returned, self.gaps, self.reads_temporary = {}, set(), {}, False
 
     def spend(self, steps: int) -> None:
         self._steps += steps
@@ -73,7 +79,17 @@ class Session:
         dataset = self.find(name)
         if not dataset.temporary:
             self.reads[dataset] = None
+            return dataset
+        self.reads_temporary = True
+        if dataset in self._views and self._views[dataset][0] != self.temporary_writes:
+            retrace = self._views.pop(dataset)[1]  # taken out meanwhile, in case it names itself
+            dataset.rows = retrace()
+            self.follow(dataset, retrace)
         return dataset
+
+    def follow(self, view: Dataset, retrace: Callable[[], Relation]) -> None:
+        """A temporary view shows what its temporary tables hold when it is read, not when it was made."""
+        self._views[view] = (self.temporary_writes, retrace)
 
     def find(self, name: Name | File) -> Dataset:
         """The table that a name refers to now. One that is nowhere in evidence is taken to exist."""

@@ -10,7 +10,7 @@ from .pivots import matched, pivoted
 from .relations import NOTHING, Dataset, Field, Item, Relation, Wildcard, derived, unknown
 from .scope import Scope, Source
 from .stars import without
-from .structs import element_type
+from .structs import element_of
 from .table_functions import function_source
 
 _NOT_TABLES: dict[str, set[Name]] = {
@@ -108,7 +108,7 @@ def _merged(
         is_unclear = any(origin[0] is None for origin in ours.origins)
         scope.influences |= derived(ours.origins | theirs.origins, "JOIN")
         if side == "FULL":
-            shared[name.lower()] = ours._replace(origins=ours.origins | theirs.origins)
+            shared[name.lower()] = ours.plus(theirs.origins)
         else:
             shared[name.lower()] = theirs if side == "RIGHT" or (is_unclear and not side) else ours
     keys = frozenset(shared)
@@ -123,7 +123,7 @@ def _array_join(arrays: list[exp.Expr], scope: Scope) -> None:
     for node in arrays:
         array = trace_field(node.unalias(), scope)
         name = scope.name_of(node.args["alias"]) if isinstance(node, exp.Alias) else array.name or ""
-        element = Field(name, derived(array.origins, "TRANSFORMATION"), element_type(array.type))
+        element = element_of(array)._replace(name=name)
         scope.influences |= derived(array.origins, "JOIN")
         scope.aliases[name.lower()] = element
 

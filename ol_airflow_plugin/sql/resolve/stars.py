@@ -9,7 +9,8 @@ from fnmatch import fnmatchcase
 from sqlglot import exp
 
 from .relations import Field, Item, Wildcard, derived, unknown
-from .scope import Scope, member_items
+from .scope import Scope
+from .structs import opened
 
 TraceField = Callable[[exp.Expr, Scope], Field]
 _MAX_QUANTIFIERS = 3
@@ -31,7 +32,7 @@ def expand_star(node: exp.Expr, scope: Scope, trace_field: TraceField) -> list[I
     if isinstance(node, exp.Star):
         star, items = node, scope.items
     elif isinstance(node, exp.Dot):
-        star, items = node.expression, _opened(node.this, scope, trace_field)
+        star, items = node.expression, opened(trace_field(node.this, scope))
     elif isinstance(node, exp.Column):
         star, items = node.this, _qualified([scope.name_of(part) for part in node.parts[:-1]], scope)
     elif isinstance(node, (exp.Like, exp.ILike, exp.Glob)):
@@ -46,22 +47,10 @@ def expand_star(node: exp.Expr, scope: Scope, trace_field: TraceField) -> list[I
 def _qualified(path: list[str], scope: Scope) -> list[Item]:
     source = scope.source(path)
     if source and source.element:
-        return member_items(source.element.origins, source.element.type)
+        return opened(source.element)
     if source:
         return list(source.rows.items)
-    field = scope.resolve(path)
-    return member_items(field.origins, field.type)
-
-
-def _opened(node: exp.Expr, scope: Scope, trace_field: TraceField) -> list[Item]:
-    """`(row).*`, and `ARRAY_AGG(row ...)[OFFSET(0)].*`, which picks one whole row."""
-    inner = node
-    while isinstance(inner, (exp.Paren, exp.Bracket, exp.ArrayAgg, exp.AnyValue, exp.Limit, exp.Order)):
-        inner = inner.this
-    if isinstance(inner, exp.Column) and not inner.table and not scope.known(inner.name):
-        return _qualified([scope.name_of(inner)], scope)
-    field = trace_field(node, scope)
-    return member_items(field.origins, field.type)
+    return opened(scope.resolve(path))
 
 
 def _applied(item: Item, function: str) -> Item:

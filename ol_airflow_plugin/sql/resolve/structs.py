@@ -1,21 +1,46 @@
-"""Reads the members of struct types, as catalogs spell them."""
+"""The members of structs: from the query that built one, or from its type as catalogs spell it."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
+
+from .relations import Field, Item, Relation, Wildcard, derived
 
 _STRUCT = re.compile(r"(?:STRUCT|ROW|TUPLE|NESTED)\s*[<(](.*)[>)]", re.IGNORECASE | re.DOTALL)
 _ARRAY = re.compile(r"ARRAY\s*[<(](.*)[>)]|(.*)\[\]", re.IGNORECASE | re.DOTALL)
 _MEMBER = re.compile(r"\s*(?:[`\"]([^`\"]+)[`\"]|(\w+))[\s:]+(.*)", re.DOTALL)
 
 
-def element_type(type_: str) -> str:
+def element_of(array: Field) -> Field:
+    return Field(None, derived(array.origins, "TRANSFORMATION"), _element_type(array.type), array.members)
+
+
+def members_of(struct: Field) -> list[Item]:
+    """Empty if it is not known to be a struct."""
+    origins = derived(struct.origins, "TRANSFORMATION")
+    return list(struct.members) or [Field(name, origins, type_) for name, type_ in _member_types(struct.type)]
+
+
+def opened(struct: Field) -> list[Item]:
+    """The columns of `struct.*`."""
+    return members_of(struct) or [Wildcard(origins=derived(struct.origins, "TRANSFORMATION"))]
+
+
+def member(field: Field, path: Sequence[str]) -> Field:
+    """A member of a stored struct counts as a transformation of the whole column."""
+    for name in path:
+        whole = Field(name, derived(field.origins, "TRANSFORMATION"))
+        field = Relation(members_of(field)).field(name) or whole
+    return field
+
+
+def _element_type(type_: str) -> str:
     match = _ARRAY.fullmatch(type_.strip())
     return (match[1] or match[2] or "") if match else ""
 
 
-def struct_members(type_: str) -> list[tuple[str, str]]:
-    """Names and types. Empty for any other type."""
+def _member_types(type_: str) -> list[tuple[str, str]]:
     match = _STRUCT.fullmatch(type_.strip())
     if not match:
         return []
@@ -23,7 +48,7 @@ def struct_members(type_: str) -> list[tuple[str, str]]:
     for index, character in enumerate(match[1] + ","):
         depth += (character in "<(") - (character in ">)")
         if character == "," and not depth:
-            if member := _MEMBER.fullmatch(match[1][start:index]):
-                members.append((member[1] or member[2], member[3].strip()))
+            if found := _MEMBER.fullmatch(match[1][start:index]):
+                members.append((found[1] or found[2], found[3].strip()))
             start = index + 1
     return members

@@ -8,16 +8,16 @@ from sqlglot import exp
 
 from ..syntax.plans import File
 from .expressions import column_path, function_name, trace, trace_field
-from .relations import NOTHING, Field, Item, Relation, Wildcard, derived, unknown
+from .relations import NOTHING, Field, Item, Relation, Wildcard, derived, every_origin, unknown
 from .scope import Scope, Source
-from .structs import element_type, struct_members
+from .structs import element_of, members_of
 
 _READS_FILES = re.compile(
     r"read_?(csv|parquet|json|ndjson|xlsx|text|blob|avro|files)\w*|(parquet|delta|iceberg)_scan|cloud_files"
     r"|s3|gcs|url|file|hdfs|deltalake|iceberg"
 )
 _BUILT_IN = re.compile(
-    r"_?(pos)?explode\w*|inline\w*|stack|flatten|unnest|\w*json\w*|xml\w*|generate\w*|generator|range|numbers\w*"
+    r"_?(pos)?explode\w*|inline\w*|stack|flatten|unnest|\w*json\w*|xml\w*|\w*generate\w*|generator|range|numbers\w*"
     r"|sequence|\w*split\w*|string_to_table|regexp\w*|each|[sk]\w*(keys|vals)|nodes|values|zeros|parse_url_tuple"
     r"|variant_explode\w*|repeat|glob"
 )
@@ -77,14 +77,12 @@ def _returned(call: exp.Expr, name: str, alias: str, listed: int, scope: Scope) 
     if known:
         names = [scope.dialect.fold_column(column, False) for column in known]
         return [Field(column, origins) for column in names + [""] * (listed - len(names))]
+    if isinstance(call, exp.Inline) and (members := members_of(element_of(trace_field(call.this, scope)))):
+        return members
     if listed:
         return [Field(None, origins)] * listed
     if scope.dialect.name in ("postgres", "redshift") and _BUILT_IN.fullmatch(name) and "record" not in name:
         return [Field(alias or name, origins)]  # a function of one column names it after its alias
-    if isinstance(call, exp.Inline):
-        type_ = element_type(trace_field(call.this, scope).type)
-        if members := struct_members(type_):
-            return [Field(member, origins, inner) for member, inner in members]
     return [Wildcard(origins=origins, is_fallback=bool(_BUILT_IN.fullmatch(name)))]
 
 
@@ -108,7 +106,7 @@ def generated_columns(call: exp.Expr, width: int, scope: Scope) -> list[Item]:
 
 def _unnest(call: exp.Expr, alias: str, columns: list[str], scope: Scope) -> Source:
     arrays = [trace_field(a, scope) for a in (call.expressions if isinstance(call, exp.Unnest) else [call])]
-    elements = [Field(None, derived(a.origins, "TRANSFORMATION"), element_type(a.type)) for a in arrays]
+    elements = [element_of(array) for array in arrays]
     everything = NOTHING.union(*(element.origins for element in elements))
     offset = call.args.get("offset")
     offset_name = scope.name_of(offset) if isinstance(offset, exp.Expr) else "ordinality"
@@ -118,14 +116,14 @@ def _unnest(call: exp.Expr, alias: str, columns: list[str], scope: Scope) -> Sou
     if len(elements) == 1 and len(columns) <= 1 and names_the_element:
         alias = columns[0] if columns else alias
         element = elements[0]._replace(name=alias or "unnest")
-        members: list[Item] = [Field(name, everything, inner) for name, inner in struct_members(element.type)]
+        members = members_of(element)
         if not members and not element.type:
             members = [
                 Wildcard(origins=everything, is_fallback=bool(alias) or scope.dialect.name != "bigquery")
             ]
-        if scope.dialect.name == "postgres":
+        if scope.dialect.name not in ("bigquery", "trino"):  # elsewhere a struct stays one column
             members = []
-        shown = members if struct_members(element.type) or (members and not alias) else [element]
+        shown = members if members and (members_of(element) or not alias) else [element]
         rows = Relation([*shown, *position], influences)
         return Source((alias.lower(),), rows, None, True, element, Relation([element, *members]))
     if len(elements) != len(columns) and len(columns) > 0:  # a map, or an array of rows, takes several
@@ -135,10 +133,13 @@ def _unnest(call: exp.Expr, alias: str, columns: list[str], scope: Scope) -> Sou
 
 
 def _spread(elements: list[Field], count: int) -> list[Field]:
-    if len(elements) == 1:
+    spread = [
+        Field(None, every_origin([item])) for element in elements for item in members_of(element) or [element]
+    ]
+    if len(elements) == 1 and len(spread) < count - 1:
         return [Field(None, elements[0].origins)] * count
-    widths = [len(struct_members(element.type)) or 1 for element in elements]
-    spread = [Field(None, e.origins) for e, width in zip(elements, widths, strict=True) for _ in range(width)]
+    if len(elements) == 1:
+        return [*spread, Field(None, elements[0].origins)]
     if len(spread) >= count:
         return spread
     return [Field(None, unknown("the columns of UNNEST cannot be matched to its arrays"))] * count

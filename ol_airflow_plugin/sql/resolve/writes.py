@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from .ledger import Ledger
 from .relations import (
+    DIRECT_RANK,
     NOTHING,
     Dataset,
     Field,
@@ -30,6 +31,7 @@ def store(
 ) -> None:
     """Write `items`, named as the target's columns. `rows` says what else went into them."""
     if target.temporary:
+        session.temporary_writes += 1
         _keep(target, items, rows, replaces)
         return
     output = ledger.output(target)
@@ -37,14 +39,21 @@ def store(
         columns, lost = _named(target, items)
         # A table's own WHERE does not make it an input of itself.
         reads_itself = target in rows.datasets or any(
-            o[0] is target for _, origins in columns for o in origins
+            o[0] is target and o[2] in DIRECT_RANK for _, origins in columns for o in origins
         )
-        influences = frozenset(o for o in rows.influences if reads_itself or o[0] is not target)
+        influences = rows.influences
+        if not reads_itself:
+            influences = _not_from(target, influences)
+            columns = [(name, _not_from(target, origins)) for name, origins in columns]
         session.gaps.update(dict.fromkeys(ledger.link(output, columns, influences | lost)))
         if reads_itself:
             output.inputs.add(target)
             session.reads[target] = None
     output.inputs |= rows.datasets
+
+
+def _not_from(dataset: Dataset, origins: Origins) -> Origins:
+    return frozenset(origin for origin in origins if origin[0] is not dataset)
 
 
 def _named(target: Dataset, items: Sequence[Item]) -> tuple[list[tuple[str, Origins]], Origins]:
@@ -69,12 +78,12 @@ def _keep(target: Dataset, items: Sequence[Item], rows: Relation, replaces: bool
     for item in held.items:
         new = incoming.pop((item.name or "").lower(), None) if isinstance(item, Field) else None
         if new is None:
-            kept.append(item._replace(origins=item.origins | doubt))
+            kept.append(item.plus(doubt))
         else:
-            kept.append(item._replace(origins=new.origins if replaces else item.origins | new.origins))
+            kept.append(Field(new.name, new.origins) if replaces else item.plus(new.origins))
     for new in incoming.values():
         before = None if replaces else held.field(new.name or "")
-        kept.append(new._replace(origins=new.origins | before.origins) if before else new)
+        kept.append(new.plus(before.origins) if before else new)
     target.rows = Relation(kept, held.influences | rows.influences, held.datasets | rows.datasets, target)
 
 

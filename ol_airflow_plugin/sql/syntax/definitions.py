@@ -54,6 +54,8 @@ def read_create(cursor: Cursor, fragments: Fragments) -> Plan:
             return Inert()
         modifiers.add(cursor.next().key)
     is_view = cursor.next().key == "VIEW"
+    if cursor.take("LOG", "ON") or (cursor.key == "FUNCTION" and cursor.peek() != "("):
+        return Inert()
     if_absent = cursor.take("IF", "NOT", "EXISTS")
     plan = Create(
         cursor.name(),
@@ -72,7 +74,7 @@ def read_create(cursor: Cursor, fragments: Fragments) -> Plan:
             name = [Token(QUOTED, plan.table[-1])]
             cte = [*words("WITH RECURSIVE"), *name, *tokens[:start], *words("("), *tokens[start:]]
             plan = plan._replace(query=fragments.query(cte + words(") SELECT * FROM") + name))
-    elif is_view or not tokens:
+    elif not tokens or (is_view and find(tokens, ("USING",)) == len(tokens)):
         raise Unreadable
     return _with_clauses(cursor.over(tokens[:start]), plan)
 
@@ -114,7 +116,7 @@ def _with_clauses(cursor: Cursor, plan: Create) -> Plan:
             plan = plan._replace(like=cursor.over(cursor.group()).name())
         elif cursor.take("CLONE") or (cursor.peek() != "GRANTS" and is_first and cursor.take("COPY")):
             cursor.take_any(("AS", "OF"))
-            plan = plan._replace(clone=cursor.name())
+            return plan._replace(clone=cursor.name())
         elif plan.materialized and cursor.dialect.name == "clickhouse" and cursor.take("TO"):
             destination = cursor.name()
         elif before != "STORED" and plan.query is None and cursor.peek() != "CLONE" and cursor.take("AS"):
@@ -297,7 +299,9 @@ def _read_move(cursor: Cursor, name: Name, is_view: bool) -> Plan | None:
         return None
     rest.next()
     other = rest.name()
-    return Transfer(other, (name,)) if verb in ("SWITCH", "MOVE") else Transfer(name, (other,))
+    if verb in ("SWITCH", "MOVE"):
+        return Transfer(other, (name,), by_name=True)
+    return Transfer(name, (other,), by_name=verb != "EXCHANGE")
 
 
 def _is_bare_rename(cursor: Cursor) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from sqlglot import exp
 
 from ..dialects import word_set
-from .cursor import Cursor, Unreadable, find, key_at, split, top_level
+from .cursor import Cursor, Unreadable, closing, find, key_at, split, top_level
 from .fragments import Fragments
 from .lexer import NUMBER, PARAMETER, QUOTED, STRING, WORD, Token, words
 from .plans import PROCEDURE_CALL, Assignment, File, Insert, InsertTarget, Plan, Returning, Several
@@ -221,9 +221,24 @@ def _with_conflict(cursor: Cursor, fragments: Fragments, plan: Insert) -> Insert
         if cursor.take("DO", "NOTHING"):
             return plan
         cursor.expect("DO", "UPDATE", "SET")
-    assignments = read_assignments(cursor, cursor.until(("WHERE", "RETURNING", "ON")), fragments)
+    tokens = _with_excluded(cursor.until(("WHERE", "RETURNING", "ON")))
+    assignments = read_assignments(cursor, tokens, fragments)
     condition = fragments.expression(cursor.until(("RETURNING", "ON"))) if cursor.take("WHERE") else None
     return plan._replace(on_conflict=plan.on_conflict + assignments, conflict_condition=condition)
+
+
+def _with_excluded(tokens: list[Token]) -> list[Token]:
+    """MySQL's VALUES(a) is `excluded.a`: the row that the upsert tried to insert."""
+    result, index = [], 0
+    while index < len(tokens):
+        if tokens[index].key in ("VALUES", "VALUE") and key_at(tokens, index + 1) == "(":
+            end = closing(tokens, index + 1)
+            result += [*words("excluded ."), tokens[end - 1]]
+            index = end
+        else:
+            result.append(tokens[index])
+        index += 1
+    return result
 
 
 def _read_multi_table(cursor: Cursor, fragments: Fragments, overwrite: bool) -> Insert:

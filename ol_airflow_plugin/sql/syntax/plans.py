@@ -121,6 +121,7 @@ class Transfer(NamedTuple):
     query: exp.Expr | None = None
     columns: tuple[str, ...] | None = None
     overwrite: bool = False
+    by_name: bool = False
     gap: str | None = None
 
 

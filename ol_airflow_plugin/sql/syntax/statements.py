@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from ..dialects import word_set
 from . import changes, definitions, inserts, session_statements, transfers
-from .cursor import Cursor, Unreadable, closing, find, key_at, starts_query
+from .cursor import Cursor, Unreadable, closing, find, key_at, starts_query, top_level
 from .fragments import Fragments
 from .lexer import QUOTED, STRING, WORD, Token, words
 from .plans import PROCEDURE_CALL, Create, Cte, File, Inert, Plan, Read, Several, Transfer, With
@@ -59,6 +59,8 @@ def _read(cursor: Cursor, fragments: Fragments) -> Plan:
         raise Unreadable
     if fragments.dialect.name == "tsql" and cursor.key == "INSERT":
         cursor = cursor.over(_with_nested_write_as_cte(cursor.tokens))
+    if fragments.dialect.name == "postgres" and cursor.key == "CREATE":
+        cursor = cursor.over(_with_writing_ctes_first(cursor.tokens))
     return _READERS[cursor.key](cursor, fragments)
 
 
@@ -77,6 +79,17 @@ def _with_nested_write_as_cte(tokens: list[Token]) -> list[Token]:
         return tokens
     end, name = closing(tokens, opener) + 1, [Token(QUOTED, "nested write")]
     return words("WITH") + name + words("AS") + tokens[opener:end] + tokens[:opener] + name + tokens[end:]
+
+
+def _with_writing_ctes_first(tokens: list[Token]) -> list[Token]:
+    """CREATE TABLE t AS WITH gone AS (DELETE ...) SELECT, with the WITH moved to the front."""
+    start = find(tokens, ("AS",)) + 1
+    if key_at(tokens, start) != "WITH":
+        return tokens
+    end = find(tokens, ("SELECT", "TABLE"), start)
+    if not any(key == "(" and key_at(tokens, index + 1) in _WRITES for index, key in top_level(tokens[:end])):
+        return tokens
+    return tokens[start:end] + tokens[:start] + tokens[end:]
 
 
 def _read_query(cursor: Cursor, fragments: Fragments) -> Plan:

@@ -37,6 +37,8 @@ def separate_statements(tokens: list[Token]) -> list[Token]:
             if head and head != "BEGIN":
                 separated.append(_SEMICOLON)
             head, seen = key or "?", set()
+        elif key == "WITH" and key_at(tokens, index - 1) == "AS":  # the CTEs of a view
+            head = key
         elif head == "WITH" and key in _DML:
             head, seen = key, set()
         else:

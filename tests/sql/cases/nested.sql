@@ -1,0 +1,143 @@
+--# postgres unnest of two arrays with ordinality
+CREATE TABLE t AS SELECT u.a, u.b FROM events e, unnest(e.tags, e.items) WITH ORDINALITY AS u (a, b, n)
+--> t a=events.tags b=events.items
+--# postgres,duckdb unnest in the select list
+CREATE TABLE t AS SELECT eid, unnest(tags) AS tag FROM events
+--> t eid=events.eid tag=events.tags
+--# postgres an alias names a function's one column
+CREATE TABLE t AS SELECT eid, tag, el ->> 'a' AS a, n FROM events, unnest(tags) tag, jsonb_array_elements(payload -> 'x') el, generate_series(1, cust) n
+--> t eid=events.eid tag=events.tags a=events.payload n=events.cust
+--? no catalog
+--# postgres jsonb_each and recordsets
+CREATE TABLE t AS SELECT kv.key, value, r.a FROM events e LEFT JOIN LATERAL jsonb_each_text(e.attrs) kv ON true CROSS JOIN LATERAL jsonb_to_recordset(e.payload) AS r (a int, b text)
+--> t key=events.attrs value=events.attrs a=events.payload
+--# postgres lateral values
+CREATE TABLE t AS SELECT sku, v.quarter, v.sales FROM wide w CROSS JOIN LATERAL (VALUES ('q1', w.q1), ('q2', w.q2)) v (quarter, sales)
+--> t sku=wide.sku sales=wide.q1+wide.q2
+--# postgres json operators and composites
+CREATE TABLE t AS SELECT payload #>> '{a,b}' AS a, (device).os, tags[1:2] AS c, jsonb_build_object('e', eid) AS d, ARRAY(SELECT x FROM unnest(tags) x) AS e FROM events WHERE payload ? 'k' AND payload ?| array['a'] AND payload @> '{}'
+--> t a=events.payload os=events.device c=events.tags d=events.eid e=events.tags
+--# postgres,duckdb,bigquery a whole row as a value
+CREATE TABLE t AS SELECT to_json(w) AS doc FROM wide w
+--> t doc=wide.sku+wide.q1+wide.q2
+--# snowflake a star as an argument
+CREATE TABLE t AS SELECT OBJECT_CONSTRUCT(*) AS doc, HASH(* EXCLUDE sku) AS h, COUNT(*) AS n FROM wide
+--> t doc=wide.sku+wide.q1+wide.q2 h=wide.q1+wide.q2
+--# snowflake flatten twice
+CREATE TABLE t AS SELECT eid, g.value:a.b[0]::int AS v, s.value AS part FROM events e, TABLE(FLATTEN(e.payload, 'x')) f, LATERAL FLATTEN(INPUT => f.value:y, OUTER => TRUE) g, LATERAL SPLIT_TO_TABLE(e.tags, ',') s
+--> t eid=events.eid v=events.payload part=events.tags
+--? no catalog
+--# snowflake flatten without an alias
+CREATE TABLE t AS SELECT key, value::string AS v, payload['a']:"B c" AS w FROM events, LATERAL FLATTEN(attrs)
+--> t key=events.attrs v=events.attrs w=events.payload
+--# snowflake positional columns
+CREATE TABLE t AS SELECT $1 AS a, w.$3 AS b FROM wide w
+--> t a=wide.sku b=wide.q2
+--# bigquery unnest forms
+CREATE TABLE t AS SELECT eid, tag, qty, i.sku FROM events e CROSS JOIN UNNEST(e.tags) tag WITH OFFSET AS pos LEFT JOIN e.items AS i
+--> t eid=events.eid tag=events.tags qty=events.items sku=events.items
+--# bigquery unnest without a catalog
+CREATE TABLE t AS SELECT eid, tag, i.sku FROM events, UNNEST(tags) AS tag, UNNEST(items) i
+--> t eid=events.eid tag=events.tags sku=events.items
+--? no catalog
+--# bigquery stars of structs
+CREATE TABLE t AS SELECT device.*, i.* EXCEPT (qty) FROM events, UNNEST(items) i
+--> t os=events.device model=events.device sku=events.items
+--# bigquery subqueries over arrays
+CREATE TABLE t AS SELECT (SELECT SUM(qty) FROM UNNEST(items) WHERE sku = 'a') AS n, ARRAY(SELECT AS STRUCT x, eid FROM UNNEST(tags) x) AS a, (SELECT MAX(i.qty) FROM e.items i) AS m FROM events e
+--> t n=events.items a=events.tags+events.eid m=events.items
+--# bigquery,databricks,duckdb struct paths without a catalog
+CREATE TABLE t AS SELECT device.os, e.device.screen.width AS w FROM events e
+--> t os=events.device w=events.device
+--? no catalog
+--# bigquery a field of a struct built earlier
+CREATE TABLE t AS SELECT s.a FROM (SELECT STRUCT(id AS a, amount AS b) AS s FROM orders)
+--> t a=orders.id
+--# bigquery an array of structs built in place
+CREATE TABLE t AS SELECT u.quarter, u.sales FROM wide, UNNEST([STRUCT('q1' AS quarter, q1 AS sales), STRUCT('q2', q2)]) u
+--> t sales=wide.q1+wide.q2
+--# trino,athena unnest of a map and of rows
+CREATE TABLE t AS SELECT m.k, m.v, i.qty, tag FROM events CROSS JOIN UNNEST(attrs) AS m (k, v) CROSS JOIN UNNEST(items, tags) WITH ORDINALITY AS i (sku, qty, tag, n)
+--> t k=events.attrs v=events.attrs qty=events.items tag=events.tags
+--# trino lambdas and rows
+CREATE TABLE t WITH (format = 'PARQUET', partitioned_by = ARRAY['os']) AS SELECT reduce(items, 0, (s, x) -> s + x.qty, s -> s) AS n, json_extract_scalar(payload, '$.a') AS a, element_at(attrs, 'k') AS b, CAST(ROW(eid, cust) AS ROW(a INT, b INT)) AS r, device.os FROM events
+--> t n=events.items a=events.payload b=events.attrs r=events.eid+events.cust os=events.device
+--# spark,databricks lateral views
+CREATE TABLE t AS SELECT k, x.v, i.sku, a FROM events e LATERAL VIEW explode(attrs) x AS k, v LATERAL VIEW inline(items) i LATERAL VIEW json_tuple(payload, 'a', 'b') j AS a, b
+--> t k=events.attrs v=events.attrs sku=events.items a=events.payload
+--# spark,databricks generators in the select list
+CREATE TABLE t AS SELECT explode(attrs) AS (k, v), named_struct('a', eid) AS s, from_json(payload, 'a INT').a AS a, device.* FROM events
+--> t k=events.attrs v=events.attrs s=events.eid a=events.payload os=events.device model=events.device
+--# spark,databricks stack
+CREATE TABLE t AS SELECT sku, stack(2, 'q1', q1, 'q2', q2) AS (quarter, sales) FROM wide
+--> t sku=wide.sku sales=wide.q1+wide.q2
+--# databricks a lateral generator
+CREATE TABLE t AS SELECT x.col AS tag, y.item.sku FROM events, LATERAL explode(tags) x, LATERAL explode(items) AS y (item)
+--> t tag=events.tags sku=events.items
+--# duckdb unnest and structs
+CREATE TABLE t AS SELECT u.tag, {'a': eid} AS s, struct_pack(b := cust) AS p, payload->>'$.a' AS j, MAP {eid: cust} AS m, unnest(device) FROM events, unnest(tags) AS u (tag)
+--> t tag=events.tags s=events.eid p=events.cust j=events.payload m=events.eid+events.cust os=events.device model=events.device
+--# clickhouse array joins
+CREATE VIEW t AS SELECT tags, i.sku AS sku, arrayJoin(attrs) AS a, arrayMap(x -> x + eid, payload) AS m, device.1 AS os, JSONExtractString(payload, 'a') AS j FROM events LEFT ARRAY JOIN tags, items AS i
+--> t tags=events.tags sku=events.items a=events.attrs m=events.eid+events.payload os=events.device j=events.payload
+--# redshift super navigation
+CREATE TABLE t AS SELECT e.device.os, i.sku::varchar AS sku, val FROM events e, e.items i AT n, UNPIVOT e.attrs AS val AT attr
+--> t os=events.device sku=events.items val=events.attrs
+--# redshift one array
+CREATE TABLE t AS SELECT e.eid, tag FROM raw.events AS e LEFT JOIN e.tags AS tag ON TRUE
+--> t eid=events.eid tag=events.tags
+--# tsql apply
+SELECT j.a, s.value AS tag, l.amount, v.n INTO t FROM events e CROSS APPLY OPENJSON(e.payload) WITH (a INT '$.a') j CROSS APPLY STRING_SPLIT(e.tags, ',') s OUTER APPLY (SELECT TOP 1 amount FROM orders o WHERE o.cust = e.cust ORDER BY ts) l CROSS APPLY (VALUES (eid), (e.cust)) v (n)
+--> t a=events.payload tag=events.tags amount=orders.amount n=events.eid+events.cust
+--# tsql xml nodes
+SELECT n.x.value('@a', 'int') AS a INTO t FROM events e CROSS APPLY e.payload.nodes('/r') n (x)
+--> t a=events.payload
+--# mysql,oracle json_table
+CREATE TABLE t AS SELECT eid, j.a, b FROM events e, JSON_TABLE(e.payload, '$[*]' COLUMNS (a INT PATH '$.a', NESTED PATH '$.n[*]' COLUMNS (b INT PATH '$'))) j
+--> t eid=events.eid a=events.payload b=events.payload
+--# oracle collections, xml and apply
+CREATE TABLE t AS SELECT c.COLUMN_VALUE tag, x.a, l.amount, e.device.os os FROM events e, TABLE(e.tags) c, XMLTABLE('/r' PASSING e.payload COLUMNS a NUMBER PATH 'a') x CROSS APPLY (SELECT amount FROM orders o WHERE o.cust = e.cust) l
+--> t tag=events.tags a=events.payload amount=orders.amount os=events.device
+--# sqlite json_each
+CREATE TABLE t AS SELECT eid, json_each.value AS tag, j.key, payload ->> '$.a' AS a FROM events, json_each(events.tags), json_tree(attrs) j
+--> t eid=events.eid tag=events.tags key=events.attrs a=events.payload
+--# snowflake pivot with column aliases
+CREATE TABLE t AS SELECT * FROM (SELECT cust, status, amount FROM orders) PIVOT (SUM(amount) FOR status IN ('a', 'b')) AS p (who, a, b)
+--> t who=orders.cust a=orders.amount b=orders.amount
+--# snowflake,oracle pivot columns keep their quotes
+CREATE TABLE t AS SELECT cust, "'a'" AS a FROM orders PIVOT (SUM(amount) FOR status IN ('a', 'b'))
+--> t cust=orders.cust a=orders.amount
+--# snowflake a pivot over any value
+CREATE TABLE t AS SELECT cust, "'a'" AS a FROM orders PIVOT (SUM(amount) FOR status IN (ANY ORDER BY status))
+--> t cust=orders.cust a=orders.amount
+--# tsql pivot
+SELECT p.cust, [paid], ISNULL(p.[open], 0) AS due INTO t FROM (SELECT cust, status, amount FROM orders) s PIVOT (SUM(amount) FOR status IN ([paid], [open])) AS p
+--> t cust=orders.cust paid=orders.amount due=orders.amount
+--# oracle,databricks,duckdb two aggregates
+CREATE TABLE t AS SELECT * FROM (SELECT cust, status, amount, id FROM orders) PIVOT (SUM(amount) AS s, MAX(id) AS m FOR status IN ('a' AS x))
+--> t cust=orders.cust x_s=orders.amount x_m=orders.id
+--# bigquery two aggregates name their columns the other way
+CREATE TABLE t AS SELECT * FROM (SELECT cust, status, amount, id FROM orders) PIVOT (SUM(amount) s, MAX(id) m FOR status IN ('a'))
+--> t cust=orders.cust s_a=orders.amount m_a=orders.id
+--# duckdb the pivot statement
+CREATE TABLE t AS PIVOT orders ON status IN ('a', 'b') USING sum(amount) GROUP BY cust
+--> t cust=orders.cust a=orders.amount b=orders.amount
+--# duckdb a pivot whose columns depend on the data
+CREATE TABLE t AS SELECT * FROM (PIVOT orders ON status USING sum(amount) GROUP BY cust)
+--> t cust=orders.cust
+--! no name
+--# snowflake,bigquery,oracle,databricks,spark,duckdb,redshift unpivot
+CREATE TABLE t AS SELECT * FROM wide UNPIVOT (sales FOR quarter IN (q1, q2))
+--> t sku=wide.sku sales=wide.q1+wide.q2
+--# tsql unpivot with an alias
+INSERT INTO mart.facts SELECT u.sku, quarter, sales FROM wide UNPIVOT (sales FOR quarter IN ([q1], [q2])) u
+--> mart.facts k=wide.sku v=wide.q1+wide.q2
+--# bigquery,oracle,databricks unpivot of pairs
+CREATE TABLE t AS SELECT a, b FROM orders UNPIVOT INCLUDE NULLS ((a, b) FOR kind IN ((id, ts), (cust, amount)))
+--> t a=orders.id+orders.cust b=orders.ts+orders.amount
+--# duckdb the unpivot statement
+CREATE TABLE t AS UNPIVOT wide ON COLUMNS(* EXCLUDE (sku)) INTO NAME quarter VALUE sales
+--> t sku=wide.sku sales=wide.q1+wide.q2
+--# snowflake,oracle,trino match_recognize
+CREATE TABLE t AS SELECT * FROM orders MATCH_RECOGNIZE (PARTITION BY cust ORDER BY ts MEASURES LAST(up.amount) AS peak ONE ROW PER MATCH PATTERN (up+) DEFINE up AS amount > 0)
+--> t cust=orders.cust peak=orders.amount
