@@ -46,6 +46,11 @@ class Task:
     is_unit_test: bool = False
 
     @property
+    def is_skipped(self) -> bool:
+        """A task that skipped itself ends with the step "failure", as it has not done its work."""
+        return bool(getattr(self.instance, "state", None) == "skipped")
+
+    @property
     def remembers(self) -> bool:
         """Whether what is learnt here may be kept on disk for other tasks."""
         return self.instance is not None and not self.is_unit_test

@@ -104,17 +104,20 @@ class Registered(Stepwise):
         extractor = self._loading.load()
         operator, instance = self.task.operator, self.task.instance
         if hasattr(extractor, "extract") and not hasattr(extractor, "on_start"):
-            yield self._provider_step(extractor(operator), step)
+            yield self._provider_call(extractor(operator), step)
             return
         ours = extractor()
         # Where no START was sent from this process, the end event still needs what the start step tells.
         for name in (step,) if step == "start" or self.had_start else ("start", step):
-            if method := getattr(ours, f"on_{name}", None):
+            is_due = name == "start" or not self.task.is_skipped
+            if is_due and (method := getattr(ours, f"on_{name}", None)):
                 yield lambda method=method: method(operator, instance)  # type: ignore[misc]
 
-    def _provider_step(self, extractor: Any, step: Step) -> Callable[[], Any]:
+    def _provider_call(self, extractor: Any, step: Step) -> Callable[[], Any]:
         extractor.source_code_enabled = self.task.controls.include_source_code
-        names = {"start": (), "complete": ("complete",), "failure": ("failure", "complete")}[step]
+        names = {"start": (), "complete": ("complete",), "failure": ("failure", "complete")}[
+            self.provider_step(step)
+        ]
         for name in names:
             if method := getattr(extractor, f"extract_on_{name}", None):
                 return lambda: method(self.task.instance)

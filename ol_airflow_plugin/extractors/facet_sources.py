@@ -50,7 +50,8 @@ class RunFacetFunction(FunctionCheck):
 
         # What it said about a running task must not pass for its word on the outcome.
         yield Lineage()
-        state = import_path("airflow.utils.state.TaskInstanceState")(_STATES[step])
+        word = "skipped" if step == "failure" and self.task.is_skipped else _STATES[step]
+        state = import_path("airflow.utils.state.TaskInstanceState")(word)
         yield to_lineage({"run_facets": self.load()(self.task.instance, state)}, self.name)
 
 

@@ -64,6 +64,10 @@ class Stepwise(Source):
     def begin(self, step: Step) -> None:
         self.had_start = self.had_start or step == "start"
 
+    def provider_step(self, step: Step) -> Step:
+        """Code written for the official provider sees a skip as a completion."""
+        return "complete" if step == "failure" and self.task.is_skipped else step
+
     def calls(self, step: Step) -> Iterator[Callable[[], Any]]:
         raise NotImplementedError
 
@@ -91,7 +95,11 @@ class OperatorMethods(Stepwise):
         self.name = type(task.operator).__name__
 
     def _names(self, step: Step) -> list[str]:
-        found = [name for name in _FALLBACKS[step] if callable(getattr(self.task.operator, name, None))]
+        found = [
+            name
+            for name in _FALLBACKS[self.provider_step(step)]
+            if callable(getattr(self.task.operator, name, None))
+        ]
         return found[:1]
 
     def prepare(self, step: Step) -> Placement:

@@ -65,7 +65,8 @@ def _is_running(airflow, task, name):
 
 
 def test_no_task_is_harmed(run):
-    assert {task: state for task, state in run.states.items() if state != "success"} == {"failing": "failed"}
+    others = {task: state for task, state in run.states.items() if state != "success"}
+    assert others == {"failing": "failed", "skipping": "skipped"}
 
 
 def test_every_event_follows_the_spec(run):
@@ -90,6 +91,12 @@ def test_a_failure_has_the_failure_step_and_the_rendered_start_step(run):
     assert names(run.start("failing"), "inputs") == [("test://listed", "extraction")]
     assert names(run.end("failing"), "inputs") == [("test://listed", "extraction")]
     assert names(run.end("failing"), "outputs") == [("test://listed", "rejects")]
+
+
+def test_a_skip_is_neither_a_completion_nor_a_failure(run):
+    end = run.end("skipping")
+    assert (names(end, "inputs"), end["outputs"]) == ([("test://listed", "orders")], [])
+    assert end["run"]["facets"]["shop_team"]["state"] == "skipped"
 
 
 def test_the_extractor_of_the_closest_class_wins(run):

@@ -100,6 +100,7 @@ with DAG("extraction", schedule=None, start_date=datetime(2026, 1, 1)):
     shop.Troubled(task_id="troubled", priority_weight=10)
     shop.ListedChild.partial(task_id="mapped").expand(table=["north", "south"])
     shop.Listed(task_id="failing", table="{{ dag.dag_id }}", fail=True)
+    shop.Skipping(task_id="skipping")
     shop.ListedSpecial(task_id="special")
     shop.Packaged(task_id="packaged", outlets=[Asset("s3://lake/declared")])
     shop.Ported(task_id="ported")

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import airflow
+from airflow.exceptions import AirflowSkipException
 
 from ol_airflow_plugin import current_run
 
@@ -30,6 +31,11 @@ class Listed(Plain): ...
 
 
 class ListedChild(Listed): ...
+
+
+class Skipping(Listed):
+    def execute(self, context):
+        raise AirflowSkipException
 
 
 class ListedSpecial(Listed): ...
