@@ -106,9 +106,7 @@ def _facts(dataset: Json) -> str:
 
 def _column_sources(dataset: Json) -> dict[str, str]:
     return {
-        column: ", ".join(
-            f"{source['name'].rpartition('.')[2]}.{source['field']}" for source in lineage["inputFields"]
-        )
+        column: ", ".join(f"{source['name']}.{source['field']}" for source in lineage["inputFields"])
         for column, lineage in dataset["facets"].get("columnLineage", {}).get("fields", {}).items()
     }
 

@@ -71,6 +71,7 @@ def environment(home: Path, port: int) -> dict[str, str]:
         "core.hostname_callable": "socket.gethostname",
         "core.dagbag_import_timeout": "120",
         "core.execution_api_server_url": f"http://{HOST}:{port}/execution/",
+        "api_auth.jwt_issuer": "demo",  # Airflow 3.0 sets none, which recent PyJWT refuses.
         "api_auth.jwt_secret": secrets.token_hex(32),
         "scheduler.scheduler_idle_sleep_time": "0.5",
     }

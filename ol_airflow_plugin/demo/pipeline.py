@@ -50,12 +50,10 @@ def _run_dags(home: Path, port: int, processes: Processes, say: Callable[[str], 
     if not AIRFLOW_2:  # Only the API that tasks need: the demo opens no page that lacks a login.
         processes.serve("api-server", "--apps", "execution", "-H", HOST, "-p", str(port), "-w", "1")
     say("Reading the example DAGs")
-    processes.run("dags", "reserialize")
+    processes.run("trigger", module="ol_airflow_plugin.demo.trigger")
     for name, trace in _rows(home, "SELECT filename, stacktrace FROM import_error"):
         raise DemoError(f"{name} does not load", *trace.splitlines()[-5:])
     dag_ids = [dag_id for (dag_id,) in _rows(home, "SELECT dag_id FROM dag ORDER BY dag_id")]
-    for dag_id in dag_ids:
-        processes.run("dags", "trigger", dag_id)
     if not AIRFLOW_2:
         processes.wait("the API server", lambda: _listens(port))
     say(f"Starting the scheduler, which runs {', '.join(dag_ids)}")

@@ -33,7 +33,7 @@ class Processes:
         process = self._start(module, *command)
         self.wait(f"`{' '.join(command)}`", lambda: process.poll() is not None)
         if check and process.returncode:
-            raise self._failure(command[0], f"`airflow {' '.join(command)}` failed")
+            raise self._failure(command[0], f"`{' '.join(command)}` failed")
         return process.returncode == 0
 
     def wait(self, what: str, condition: Callable[[], object]) -> None:

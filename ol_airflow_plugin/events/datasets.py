@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
+from urllib.parse import quote
 
 from openlineage.client.generated import column_lineage_dataset as columns
 from openlineage.client.generated import lifecycle_state_change_dataset as lifecycle
@@ -21,6 +23,8 @@ from ol_airflow_plugin.model import ColumnLink, Dataset, Field
 from ol_airflow_plugin.version import PRODUCER
 
 UNKNOWN_TYPE = "unknown"  # DataHub refuses a schema field without a type.
+_SCHEME = re.compile("[a-zA-Z][a-zA-Z0-9+.-]*")
+_URI = re.compile(_SCHEME.pattern + r":(//[^:/]*(:[0-9]+)?(/.*)?|(?!//).+)")
 
 
 def input_dataset(dataset: Dataset) -> InputDataset:
@@ -79,11 +83,12 @@ def _facets(dataset: Dataset) -> dict[str, Any]:
     return facets
 
 
-def _uri(namespace: str) -> str | None:
-    """The namespace where it is a well-formed URI, which `bigquery` and `file` are not."""
-    scheme, separator, rest = namespace.partition("://")
-    plain = rest.isascii() and all(character.isalnum() or character in "-._~:/@" for character in rest)
-    return namespace if separator and scheme.isalnum() and scheme.isascii() and plain else None
+def _uri(namespace: str) -> str:
+    """Marquez fails on a data source without a URI, and a namespace such as `bigquery` is none."""
+    if _SCHEME.fullmatch(namespace):
+        return f"{namespace}:/"
+    quoted = quote(namespace, safe=":/@")
+    return quoted if _URI.fullmatch(quoted) else f"urn:namespace:{quoted}"
 
 
 def _fields(fields: Sequence[Field]) -> list[SchemaDatasetFacetFields]:

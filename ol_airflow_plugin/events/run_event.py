@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import enum
+import functools
 from typing import Any
 
+import attr
 from openlineage.client.generated import extraction_error_run, job_dependencies_run, parent_run
 from openlineage.client.generated.base import EventType, Job, Run, RunEvent
 from openlineage.client.generated.documentation_job import DocumentationJobFacet
@@ -15,7 +18,6 @@ from openlineage.client.generated.processing_engine_run import ProcessingEngineR
 from openlineage.client.generated.sql_job import SQLJobFacet
 from openlineage.client.generated.tags_job import TagsJobFacet, TagsJobFacetFields
 from openlineage.client.generated.tags_run import TagsRunFacet, TagsRunFacetFields
-from openlineage.client.serde import Serde
 
 from ol_airflow_plugin.events.datasets import explicit_lineage, input_dataset, output_dataset
 from ol_airflow_plugin.events.facets import SUMMARY_KEY, SUMMARY_SCHEMA, stamped
@@ -33,16 +35,36 @@ def build_event(transition: Transition, lineage: Lineage) -> Json:
         inputs=[input_dataset(dataset) for dataset in lineage.inputs],
         outputs=[output_dataset(dataset) for dataset in lineage.outputs],
     )
-    return Serde.to_dict(event)
+    built: Json = _data(event)
+    return built
 
 
 def complete_foreign(event: Json, airflow_version: str) -> Json:
     """An event that an operator made, with the facet without which DataHub refuses it."""
     facets = {
-        "processing_engine": Serde.to_dict(_engine(airflow_version)),
+        "processing_engine": _data(_engine(airflow_version)),
         **(event["run"].get("facets") or {}),
     }
     return {**event, "run": {**event["run"], "facets": facets}}
+
+
+def _data(value: Any) -> Any:
+    """What the client's `Serde.to_dict` gives, in one pass: its two cost more than all else in the sender."""
+    if isinstance(value, dict):
+        return {key: _data(item) for key, item in value.items() if item is not None}
+    if isinstance(value, (list, tuple)):
+        return [data for item in value if item is not None and (data := _data(item)) != {}]
+    if isinstance(value, enum.Enum):
+        return value.value
+    if isinstance(value, (str, int, float)):
+        return value
+    fields = ((name, getattr(value, name)) for name in _field_names(type(value)))
+    return {name: _data(item) for name, item in fields if item is not None}
+
+
+@functools.lru_cache
+def _field_names(model: type) -> tuple[str, ...]:
+    return tuple(field.name for field in attr.fields(model))
 
 
 def _engine(airflow_version: str) -> ProcessingEngineRunFacet:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import enum
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import date, timedelta
 from typing import Any
 
-from ol_airflow_plugin.listener.host import is_orm
+from ol_airflow_plugin.listener.host import AIRFLOW_2, is_orm
 from ol_airflow_plugin.model import Json
 
 _DAG = ("dag_id", "description", "fileloc", "owner", "owner_links", "schedule_interval", "start_date", "tags")
@@ -31,6 +31,7 @@ _OPERATOR = (
     *("external_task_id", "external_task_ids", "external_task_group_id", "external_dates_filter", "database"),
     *("column_mapping", "pass_value", "tol", "metrics_thresholds", "ratio_formula", "ignore_zero"),
     *("follow_task_ids_if_true", "follow_task_ids_if_false", "table_name_with_schema", "column_names"),
+    *("min_threshold", "max_threshold", "follow_branch"),
 )
 _GROUP = (
     *("group_id", "prefix_group_id", "tooltip", "upstream_group_ids", "downstream_group_ids"),
@@ -73,6 +74,8 @@ def dag_part(dag: Any) -> Json:
     summary = getattr(dag, "timetable_summary", None) or getattr(timetable, "summary", None)
     expression = getattr(timetable, "expression", None) or getattr(timetable, "_expression", None)
     zone = getattr(timetable, "timezone", None) or getattr(timetable, "_timezone", None)
+    if hasattr(timetable, "asset_condition"):
+        summary = summary or "Asset"
     schedule = {"expression": expression, "timezone": zone and str(getattr(zone, "name", zone))}
     return _attributes(dag, _DAG) | present(
         {"timetable": present(schedule), "timetable_summary": summary or expression}
@@ -91,6 +94,7 @@ def dag_run_part(dag_run: Any, summary: Mapping[str, Any], include_conf: bool) -
             "note": None if is_orm(dag_run) else getattr(dag_run, "note", None),
             "dag_team_name": None if is_orm(dag_run) else getattr(dag_run, "team_name", None),
             "dag_version_id": summary.get("dagVersion"),
+            "dag_version_number": summary.get("dagVersionNumber"),
             **_bundle(summary),
         }
     )
@@ -159,7 +163,7 @@ def _assets(declared: Any) -> list[Json]:
     ]
 
 
-def structure(dag: Any) -> Json:
+def structure(dag: Any, is_reported: Callable[[Any], bool]) -> Json:
     """The DAG's tasks, groups and edges, in time linear in their number."""
     looks = ("ui_color", "ui_fgcolor")
     tasks = {
@@ -167,6 +171,7 @@ def structure(dag: Any) -> Json:
             **_attributes(task, (*looks, "is_setup", "is_teardown")),
             "operator": class_path(task),
             "task_group": getattr(task.task_group, "group_id", None),
+            "emits_ol_events": _reaches_a_worker(task) and is_reported(task),
             "ui_label": task.label,
             "downstream_task_ids": sorted(task.downstream_task_ids),
         }
@@ -182,6 +187,18 @@ def structure(dag: Any) -> Json:
         if group_id
     }
     return {"taskTree": {}, "taskGroups": groups, "tasks": tasks}
+
+
+def _reaches_a_worker(task: Any) -> bool:
+    """The scheduler settles an empty operator by itself, unless it has callbacks or assets."""
+    callbacks = (
+        "on_execute_callback",
+        "on_success_callback",
+        "has_on_execute_callback",
+        "has_on_success_callback",
+    )
+    wanted = (*callbacks, "outlets", *(() if AIRFLOW_2 else ("inlets",)))
+    return not task.inherits_from_empty_operator or any(getattr(task, name, None) for name in wanted)
 
 
 def installed_packages() -> Json:

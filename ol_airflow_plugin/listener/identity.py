@@ -43,8 +43,8 @@ def identify_dag_run(dag_run: Any, settings: Settings, started: datetime | None 
     started = started or dag_run.start_date or getattr(dag_run, "run_after", None) or dag_run.logical_date
     dag_pass = DagPass(settings.namespace, dag_run.dag_id, started)
     run = dag_pass.run
-    parent, root = parents.inherited(dag_run.conf) or (None, run)
-    return Identity(run, parent, root, dag_pass, is_test)
+    parent, root = parents.inherited(dag_run.conf)
+    return Identity(run, parent, root or run, dag_pass, is_test)
 
 
 def is_made_by_test(dag_run: Any) -> bool:

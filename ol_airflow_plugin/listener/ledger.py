@@ -95,6 +95,13 @@ class Ledger:
         asked = ("trigger", "post_dag_run")
         return next((row.owner for row in reversed(self._run_log) if row.event.endswith(asked)), None)
 
+    def version(self, dag_run: Any) -> dict[str, Any]:
+        """On Airflow 3, the summary's fields for the DAG version that the run was made from."""
+        table = _TABLES["dag_version"].c
+        query = select(table.version_number.label("dagVersionNumber"), table.bundle_name.label("bundleName"))
+        row = self._connection.execute(query.where(table.id == dag_run.created_dag_version_id)).first()
+        return dict(row._mapping) if row else {}
+
     def task_instances(self) -> list[Any]:
         return self._rows("task_instance", _TRY_COLUMNS)
 

@@ -16,16 +16,14 @@ CONTEXT = "OPENLINEAGE_CONTEXT"
 # What this process put in its environment for its children, which is not its own parent.
 exported: dict[str, str] = {}
 
-Ancestry = tuple[RunRef, RunRef]  # The parent and the root.
 
-
-def inherited(run_conf: Any) -> Ancestry | None:
-    """The parent of a DAG run: from its conf, else from the deployment's environment."""
+def inherited(run_conf: Any) -> tuple[RunRef | None, RunRef | None]:
+    """The parent and the root of a DAG run: from its conf, else from the deployment's environment."""
     section = conf_section(run_conf)
     parent, root = (_from_conf(section, prefix) for prefix in ("parent", "rootParent"))
-    if parent is None:
+    if not (parent or root):
         parent, root = (_from_environment(role) for role in ("parent", "root"))
-    return (parent, root or parent) if parent else None
+    return parent, root or parent
 
 
 def conf_section(run_conf: Any) -> Mapping[str, Any]:
@@ -46,7 +44,7 @@ def as_conf(parent: RunRef, root: RunRef) -> Json:
 
 def as_variables(parent: RunRef, root: RunRef) -> dict[str, str]:
     variables: dict[str, str] = {}
-    context = {}
+    context: Json = {}
     for role, run in (("parent", parent), ("root", root)):
         prefix = _prefix(role)
         context[role] = {"run": {"runId": run.run_id}, "job": {"namespace": run.namespace, "name": run.name}}
@@ -56,6 +54,7 @@ def as_variables(parent: RunRef, root: RunRef) -> dict[str, str]:
             f"{prefix}_JOB_NAME": run.name,
             f"{prefix}_RUN_ID": run.run_id,
         }
+    context["parent"]["root"] = context["root"]  # Where dbt-ol looks for it.
     return {**variables, CONTEXT: json.dumps(context)}
 
 
@@ -78,7 +77,8 @@ def _from_environment(role: str) -> RunRef | None:
     prefix = _prefix(role)
     if context := variable(CONTEXT):
         try:
-            given = json.loads(context)[role]
+            given = json.loads(context)
+            given = given[role] if role in given else given["parent"][role]
             if run := _run(given["job"]["namespace"], given["job"]["name"], given["run"]["runId"]):
                 return run
         except (ValueError, LookupError, TypeError):

@@ -41,7 +41,7 @@ class DagRunReport:
 
     def open(self) -> None:
         if self._is_reported:
-            self._outlet.record(with_structure(self._start(), self._dag))
+            self._outlet.record(with_structure(self._start(), self._dag, self._settings))
         self._book.note(STARTED, self._pass)
 
     def close(self, outcome: Outcome, reason: str | None, cut_short: bool) -> None:
@@ -73,8 +73,8 @@ class DagRunReport:
         self._book.note(CLOSED, self._pass, row)
 
     def _start(self) -> Transition:
-        actor = self._book.actor() if host.AIRFLOW_2 else None
-        start = describe.dag_run_start(self._identity, self._dag_run, self._dag, self._settings, actor=actor)
+        known = {"actor": self._book.actor()} if host.AIRFLOW_2 else self._book.version(self._dag_run)
+        start = describe.dag_run_start(self._identity, self._dag_run, self._dag, self._settings, **known)
         if start.summary["trigger"] != "asset":
             return start
         producers = dict.fromkeys(map(self._producer, self._book.producers(self._dag_run)))
@@ -90,10 +90,13 @@ class DagRunReport:
         return source.task_run(row.source_task_id, row.try_number, row.map_index)
 
 
-def with_structure(start: Transition, dag: Any) -> Transition:
+def with_structure(start: Transition, dag: Any, settings: Settings) -> Transition:
+    def is_reported(task: Any) -> bool:
+        return policy.task_controls(settings, dag.dag_id, task.task_id, task, dag).emit
+
     with guarded("describing a DAG's tasks"):
         if dag is not None:
-            return replace(start, airflow_job_facets={"airflow": airflow_facets.structure(dag)})
+            return replace(start, airflow_job_facets={"airflow": airflow_facets.structure(dag, is_reported)})
     return start
 
 
@@ -115,7 +118,9 @@ def dag_run_end(
         "tasksState": {row.task_id: plain(row.state) for row in ordered},
         "tasksDuration": {row.task_id: row.duration or 0.0 for row in ordered},
     }
-    end = describe.ended(start, outcome, error, reportedBy="server", taskStates=dict(states), failedTasks=failed)
+    end = describe.ended(
+        start, outcome, error, reportedBy="server", taskStates=dict(states), failedTasks=failed
+    )
     return replace(end, airflow_run_facets={**start.airflow_run_facets, "airflowState": state})
 
 

@@ -56,7 +56,8 @@ class TaskTry:
             return
         with self.outlet.hold(self._start, outlet.NO_LINEAGE) as held:
             self._at_start = session.start()
-            held.replace(self._start, self._at_start)
+            if self._at_start != outlet.NO_LINEAGE:
+                held.replace(self._start, self._at_start)
 
     def end(self, state: str, error: Any = None) -> None:
         """The task's own view is that it ended in `state`."""

@@ -24,7 +24,7 @@ class Trial:
         self._is_reported = policy.dag_is_reported(settings, dag_run.dag_id, dag)
         self._tried: dict[tuple[str, int], Any] = {}
         if self._is_reported:
-            self._outlet.record(server.with_structure(self._start, dag))
+            self._outlet.record(server.with_structure(self._start, dag, settings))
 
     def is_of(self, dag_run: Any) -> bool:
         return bool((dag_run.dag_id, dag_run.run_id) == (self._key.dag_id, self._key.run_id))

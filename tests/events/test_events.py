@@ -106,6 +106,22 @@ def test_schema_fields_have_a_position_and_always_a_type():
     assert dataset["inputFacets"]["inputStatistics"]["rowCount"] == 0
 
 
+@pytest.mark.parametrize(
+    ("namespace", "uri"),
+    [
+        (DB, DB),
+        ("bigquery", "bigquery:/"),
+        ("sqlite:///my shop.db", "sqlite:///my%20shop.db"),
+        ("kafka://a:1,b:2", "urn:namespace:kafka://a:1%2Cb:2"),
+        ("data_lake", "urn:namespace:data_lake"),
+    ],
+)
+def test_a_data_source_always_has_a_well_formed_uri(namespace, uri):
+    event = build_event(END, Lineage(inputs=(Dataset(namespace, "t"),)))
+    assert event["inputs"][0]["facets"]["dataSource"]["uri"] == uri
+    assert spec_faults(event) == []
+
+
 def test_several_outputs_say_which_inputs_feed_which():
     entries = build_event(END, LINEAGE)["job"]["facets"]["lineage"]["entries"]
     feeds = {entry["name"]: [source["name"] for source in entry["inputs"]] for entry in entries}

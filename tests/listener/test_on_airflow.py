@@ -54,10 +54,13 @@ def test_a_parent_in_run_conf_is_the_root_of_every_event(linking):
 def test_a_subprocess_finds_its_task_as_the_parent(airflow, linking):
     run_id = linking.end("inherits")["run"]["runId"]
     found = environment(airflow, "inherits")
-    assert json.loads(found.pop("OPENLINEAGE_CONTEXT")) == {
-        "parent": {"run": {"runId": run_id}, "job": {"namespace": "prod", "name": "linking.inherits"}},
-        "root": {"run": {"runId": OUTER}, "job": {"namespace": "outer", "name": "nightly"}},
+    root = {"run": {"runId": OUTER}, "job": {"namespace": "outer", "name": "nightly"}}
+    parent = {
+        "run": {"runId": run_id},
+        "job": {"namespace": "prod", "name": "linking.inherits"},
+        "root": root,
     }
+    assert json.loads(found.pop("OPENLINEAGE_CONTEXT")) == {"parent": parent, "root": root}
     assert found == {
         "OPENLINEAGE_PARENT_ID": f"prod/linking.inherits/{run_id}",
         "OPENLINEAGE_PARENT_JOB_NAMESPACE": "prod",
@@ -126,7 +129,11 @@ def test_a_test_run_is_a_preview_unless_asked_for(airflow, linking):
     asked = {"OPENLINEAGE_SEND_TEST_RUNS": "true"}
     airflow.cli("dags", "test", "trial", "2026-02-01", env=asked)
     airflow.cli("tasks", "test", "trial", "writes", "2026-02-01", env=asked)
-    airflow.wait("both test runs to end", lambda: len(airflow.receiver.of("trial") + airflow.receiver.of("trial.writes")) >= 8, 60)
+    airflow.wait(
+        "both test runs to end",
+        lambda: len(airflow.receiver.of("trial") + airflow.receiver.of("trial.writes")) >= 8,
+        60,
+    )
     runs = {}
     for event in [event for event in airflow.receiver.events if event["job"]["name"].startswith("trial")]:
         summary = event["run"]["facets"]["olAirflow_run"]

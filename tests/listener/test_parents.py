@@ -43,14 +43,14 @@ def test_run_conf_comes_before_the_environment_and_the_root_defaults_to_the_pare
 )
 def test_a_parent_that_is_not_named_in_full_is_ignored(monkeypatch, change):
     monkeypatch.setenv("OPENLINEAGE_CONTEXT", "{broken")
-    assert parents.inherited({"openlineage": {**parents.as_conf(PARENT, ROOT), **change}}) is None
+    assert parents.inherited({"openlineage": {**parents.as_conf(PARENT, ROOT), **change}}) == (None, ROOT)
 
 
 def test_what_we_exported_is_not_our_own_parent_and_is_taken_back():
     before = dict(os.environ)
     handover.hand_over(TASK, object(), None)
     assert os.environ["OPENLINEAGE_PARENT_JOB_NAME"] == "d.t"
-    assert parents.inherited(None) is None
+    assert parents.inherited(None) == (None, None)
     handover.take_back()
     assert dict(os.environ) == before
 

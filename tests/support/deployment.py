@@ -39,7 +39,7 @@ class Deployment:
         self.processes = {}
         self._dags, self._extra, self._component_env = dags, extra, component_env or {}
         self._engine = sqlalchemy.create_engine(database_url, poolclass=sqlalchemy.pool.NullPool)
-        self._headers = {"Content-Type": "application/json"}
+        self._headers = {}
         merged = self._environment(database_url) | (env or {})
         self.env = {name: value for name, value in merged.items() if value is not None}
 
@@ -149,7 +149,8 @@ class Deployment:
 
     def _request(self, method, path, body=None):
         data = None if body is None else json.dumps(body).encode()
-        request = urllib.request.Request(self.url + path, data, self._headers, method=method)
+        headers = self._headers | ({"Content-Type": "application/json"} if data else {})
+        request = urllib.request.Request(self.url + path, data, headers, method=method)
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=90) as answer:
             return json.loads(answer.read() or "null")
 
@@ -188,6 +189,7 @@ class Deployment:
         else:
             settings |= {
                 "api.base_url": self.url,
+                "api_auth.jwt_issuer": "tests",  # Airflow 3.0 sets none, which recent PyJWT refuses.
                 "api_auth.jwt_secret": secrets.token_hex(32),
                 "core.execution_api_server_url": f"{self.url}/execution/",
                 "core.simple_auth_manager_all_admins": "True",
