@@ -136,9 +136,11 @@ class Held:
     def replace(self, transition: Transition, lineage: Lineage = _NO_LINEAGE) -> None:
         if plan := self._plan:
             with _guard("complete an event", plan.known):
-                self._line = _line(plan, transition, lineage)
+                changed = not self._line or (transition, lineage) != self._content
+                if changed:
+                    self._line, self._content = _line(plan, transition, lineage), (transition, lineage)
                 if self._record:
-                    self._record.replace(self._line)
+                    self._record.replace(self._line if changed else b"")
 
     def __exit__(self, *_: object) -> None:
         plan, self._plan = self._plan, None
@@ -187,7 +189,8 @@ def _commit(plan: Plan, run_id: str, line: bytes) -> None:
             "unwritten", f"dropped an event, as {plan.spool.path} cannot be written: {error.strerror}."
         )
         metrics.count("dropped")
-        plan.spool.count_unwritten()
+        if plan.is_open:
+            plan.spool.count_unwritten()
     _announce(plan, line)  # Also after a failure: delivering the backlog may be what makes room.
 
 

@@ -58,14 +58,14 @@ class Backlog:
                 self._set_stray_aside(f"queue/{file}")
         return loaded
 
-    def admit(self, limit: int = sys.maxsize) -> list[str]:
+    def admit(self) -> list[str]:
         """Move new records into the queue, in order."""
         began = time.time()
         files = sorted(self._spool.names("new"))
         admitted: list[str] = []
         blocked: set[str] = set()
         too_new: set[str] = set()
-        for file in files[:limit]:
+        for file in files:
             if not names.is_name(file):
                 self._set_stray_aside(f"new/{file}")
             elif names.run_of(file) in blocked:
@@ -80,7 +80,7 @@ class Backlog:
         self._listed_before = too_new | {
             file for file in self._listed_before if names.run_of(file) in blocked
         }
-        self.unadmitted = len(files) - len(admitted)
+        self.unadmitted = sum(map(names.is_name, files)) - len(admitted)
         return admitted
 
     def _move_unless_held(self, file: str) -> bool:

@@ -91,8 +91,9 @@ class Launcher:
         first_use = self._note_use()
         with FileLock(self._spool.file("sender.lock")) as lock:
             if lock.acquire():
-                claim(self._spool, lock, self.fingerprint)
-                self._spawn(lock, successor=False)
+                if not self._successor_waits():
+                    claim(self._spool, lock, self.fingerprint)
+                    self._spawn(lock, successor=False)
                 return
             incumbent = lock.read().decode("ascii", "replace")
         if wake:
@@ -105,6 +106,10 @@ class Launcher:
         with FileLock(self._spool.file("successor.lock")) as lock:
             if lock.acquire():
                 self._spawn(lock, successor=True)
+
+    def _successor_waits(self) -> bool:
+        with FileLock(self._spool.file("successor.lock")) as lock:
+            return not lock.acquire()
 
     def _note_use(self) -> bool:
         path = self._spool.file(f"seen/{self.fingerprint}")

@@ -31,7 +31,7 @@ class CustomFacet(dict[str, Any]):
 
 
 def to_model(event: Json) -> Any:
-    """A RunEvent, JobEvent or DatasetEvent that the client serializes to `event` again."""
+    """A RunEvent, JobEvent or DatasetEvent that serializes to `event` again, plus any empty defaults."""
     kind = (
         event_v2.RunEvent
         if "run" in event

@@ -42,7 +42,7 @@ def main() -> None:
     spool = Spool(handover["spool"])
     lock: FileLock | None = FileLock.inherited(handover["lock"])
     if lock and handover["successor"]:
-        with lock:
+        with lock:  # Writers start no sender while this one is held.
             lock = _succeed(spool, handover["fingerprint"])
     if lock:
         settings = Settings(**handover["settings"], import_paths=tuple(handover["import_paths"]))

@@ -178,7 +178,7 @@ class HeldRecord:
             raise
 
     def replace(self, line: bytes) -> None:
-        """Add a fuller version. If that is cut short, the earlier line still counts."""
+        """Add a fuller version, if any. If that is cut short, the earlier line still counts."""
         _write_all(self._lock.fd, line)
         self._size += len(line)
         # A new name puts it after whatever this run recorded in the meantime.

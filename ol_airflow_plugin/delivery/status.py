@@ -17,8 +17,11 @@ def read(spool: Spool) -> Json:
     """The last report. Its counts are those of the spool's whole life."""
     status: Json = {"destinations": {}, **dict.fromkeys(COUNTERS, 0)}
     with contextlib.suppress(OSError, ValueError, AttributeError):
-        with open(spool.file("status.json"), "rb", buffering=0) as file:
-            found = json.loads(file.read())
+        fd = os.open(spool.file("status.json"), os.O_RDONLY)
+        try:
+            found = json.loads(os.read(fd, os.fstat(fd).st_size).decode("ascii"))
+        finally:
+            os.close(fd)
         if found.get("version") == VERSION:
             status |= found
     return status

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import re
 import sys
 from typing import Any
 
@@ -16,9 +14,11 @@ _MODULES = (
 )
 
 # A key that holds one of these names a secret. Airflow's own list is added to it.
-_SENSITIVE_WORDS = (
-    *("access_key", "accesskey", "api_key", "apikey", "authorization", "connection_string", "credential"),
-    *("keyfile_dict", "passphrase", "passwd", "password", "private_key", "privatekey", "secret", "token"),
+_SENSITIVE_WORDS = frozenset(
+    (
+        *("access_key", "accesskey", "api_key", "apikey", "authorization", "connection_string", "credential"),
+        *("keyfile_dict", "passphrase", "passwd", "password", "private_key", "privatekey", "secret", "token"),
+    )
 )
 
 
@@ -27,9 +27,11 @@ def _maskers() -> list[tuple[Any, Any]]:
     for name in _MODULES:
         # Through `vars`, as some of these modules answer unknown names with a deprecation warning.
         members = vars(sys.modules[name]) if name in sys.modules else {}
-        if "_secrets_masker" in members:
-            with contextlib.suppress(RuntimeError):  # A custom logging set-up may have no masker.
+        try:
+            if "_secrets_masker" in members:
                 found.append((members, members["_secrets_masker"]()))
+        except RuntimeError:  # A custom logging set-up may have no masker.
+            continue
     return found
 
 
@@ -38,16 +40,16 @@ def known_secrets() -> frozenset[str]:
     return frozenset(_unescape(pattern) for _, masker in _maskers() for pattern in tuple(masker.patterns))
 
 
-def sensitive_words() -> tuple[str, ...]:
-    words = set(_SENSITIVE_WORDS)
+def sensitive_words() -> frozenset[str]:
+    words = _SENSITIVE_WORDS
     for members, masker in _maskers():
         listed = getattr(masker, "sensitive_variables_fields", None)
         if listed is None and "get_sensitive_variables_fields" in members:
             listed = members["get_sensitive_variables_fields"]()
-        words.update(listed or ())
-    return tuple(word for word in words if word)
+        words = words.union(listed or ())
+    return words - {""}
 
 
 def _unescape(pattern: str) -> str:
     """Undo `re.escape`: the masker keeps its secrets in that form only."""
-    return re.sub(r"(?s)\\(.)", r"\1", pattern) if "\\" in pattern else pattern
+    return "\\".join(part.replace("\\", "") for part in pattern.split("\\\\"))

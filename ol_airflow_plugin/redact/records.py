@@ -65,6 +65,10 @@ class Redactor:
         )
 
     def transition(self, transition: Transition) -> Transition:
+        texts = transition.documentation, transition.owners, transition.tags, transition.summary
+        parts = *texts, transition.airflow_run_facets, transition.airflow_job_facets
+        if not (transition.error or transition.stack_trace) and self._cleaner.is_plain(parts):
+            return transition
         return replace(
             transition,
             error=transition.error and self._error(transition.error),

@@ -11,21 +11,32 @@ from ol_airflow_plugin.redact.masker import known_secrets
 
 MASK = "***"
 
-# Text without any of these holds no credential clause.
-_HINTS = ("pass", "pwd", "secret", "token", "key", "credential", "identified", "sig", "bearer", "authoriz")
+# Text without any of these, in lower case and without separators, holds no credential clause.
+_HINTS = (
+    *("passw", "passphrase", "pwd", "secret", "token", "credential", "identified", "signature", "sig="),
+    *("bearer", "authorization", "connectionstring", "'akia", "'asia", "keyid", "apikey", "accesskey"),
+    *("accountkey", "privatekey", "symmetrickey", "masterkey", "encryptionkey", "awskey"),
+)
 
 _NAME = (
     r"(?:pass(?:word|wd|phrase)|pwd|secret|token|credentials?|signature|authorization"
     r"|(?:api|access|account|private|secret|symmetric|master|encryption|aws)[_.-]?key(?:[_-]?id)?)"
 )
-# An unclosed literal runs to the end, since error messages cut statements short.
-_SINGLE = r"'(?:[^'\\]|\\.|'')*(?:'|\\?\Z)"
-_DOUBLE = r'"(?:[^"\\]|\\.|"")*(?:"|\\?\Z)'
+# An unclosed literal runs to the end, since error messages cut statements short. After \' it may or
+# may not have ended, by dialect, so there it runs to the next quote that plainly closes one.
+_SINGLE = r"'(?:[^'\\]|\\[^']|'')*(?:'|\\'.*?(?:(?<!\\)'(?=[\s;,)]|\Z)|\Z)|\\?\Z)"
+# Before a dot, it is the name of a table.
+_DOUBLE = r'"(?:[^"\\]|\\.|"")*(?:"(?![."])|\\?\Z)'
 _DOLLAR = r"\$(?P<tag>\w{0,32})\$.*?(?:\$(?P=tag)\$|\Z)"
-_LITERAL = rf"(?:(?:[ENR]|U&)?{_SINGLE}|{_DOLLAR})"
+# A literal within another, or within a Python repr.
+_NESTED = r"(?:'{2}[^'\s,;)][^']{0,4096}'{2}|\\'.{0,4096}?\\')"
+_LITERAL = rf"(?:{_NESTED}|(?:[ENR]|U&)?{_SINGLE}|{_DOLLAR})"
 
-_USERINFO = r"""(://[^\s:/'"]{0,256}:)(?!\d{1,5}(?:[/?#,]|\s|\Z))[^\s"]{1,2048}?@(?![^\s/'"@]{0,256}@)"""
-_NUMERIC_USERINFO = r"""(://[^\s:/'"]{0,256}:)\d{1,5}[#,][^\s/"@:]{0,256}@"""
+_USERINFO = (
+    r"""(://[^\s:/'"\[]{0,256}:)(?!\d{1,5}(?:[/?#,;'")\s]|\Z))"""
+    r"""(?:(?!://)[^\s"]){1,2048}?@(?![^\s/'"@]{0,256}@)"""
+)
+_NUMERIC_USERINFO = r"""(://[^\s:/'"]{0,256}:)\d{1,5}[#,;)][^\s/"@:]{0,256}@"""
 _QUERY = rf"(?i)([?&][\w.-]{{0,64}}(?:{_NAME}|(?<=[?&])sig)=)[^\s&'\"#]+"
 _HEADER = (
     r"(?i)(\bauthorization['\"]?\s*[:=]\s*['\"]?(?:bearer|basic|token)\s+|\bBearer (?=\S{20}))[\w.~+/=-]+"
@@ -34,16 +45,19 @@ _ASSIGNMENT = rf"(?i)({_NAME}=)(?:\{{[^}}]{{0,256}}\}}|[^\s;&,'\"()]+)"
 _OPTION = rf"(?i)(\s--[\w-]{{0,32}}{_NAME}\s+)[^\s'\"-]\S*"
 _QUOTED_VALUES = (
     # PASSWORD 'x', ACCESS_KEY_ID 'x', AWS_SECRET_KEY = 'x'
-    rf"(?is)({_NAME}(?:\s*(?:=>|:=|=|:|\()\s*|\s+)){_LITERAL}",
+    rf"(?is)({_NAME}(?:\s*(?:=>|:=|=|:|\()\s*|\s+(?:AS\s+)?)){_LITERAL}",
     # password="x", and the pairs of a dict, of JSON and of Spark's OPTIONS
     rf"(?is)({_NAME}\s*[=:]\s*){_DOUBLE}",
     rf"(?is)((?<=['\"])[\w.-]{{0,64}}{_NAME}['\"](?:\s*[=:]\s*|\s+(?=')))(?:{_SINGLE}|{_DOUBLE})",
     rf"(?is)(\bIDENTIFIED\s+(?:(?:WITH|VIA)\s+\S+\s+)?(?:BY|AS|USING)\s+(?:(?:PASSWORD|VALUES)\s*\(?\s*)?)"
-    rf"(?!PASSWORD\b)(?:{_SINGLE}|{_DOUBLE}|[^\s;,']+)",
+    rf"(?!PASSWORD\b)(?:{_LITERAL}|{_DOUBLE}|[^\s;,']+)",
     rf"(?is)(\bIDENTIFIED\s+BY\s+'\*\*\*'\s+REPLACE\s+)(?:{_SINGLE}|{_DOUBLE}|[^\s;,']+)",
     rf"(?is)(\bSET\s+PASSWORD\s+FOR\s+[^=;]{{1,256}}=\s*){_SINGLE}",
     rf"(?is)(\b(?:USER|ROLE|LOGIN)\s[^;]{{1,256}}?\bPASSWORD\s+){_DOUBLE}",
     rf"(?is)(\b(?:KEY_ID|CONNECTION_STRING|SECRET_STRING)\s*=?\s*){_SINGLE}",
+    # An AWS key id, and the secret that follows it in a function's arguments
+    rf"(?s)('A[KS]IA[A-Z0-9]{{16}}'\s*,\s*){_SINGLE}",
+    r"([(,]\s*)'A[KS]IA[A-Z0-9]{16}'",
 )
 
 
@@ -54,14 +68,26 @@ class Scrubber:
         self._secrets = sorted({*known_secrets(), *extra} - {"", MASK}, key=len, reverse=True)
         spellings = {spelling for secret in self._secrets for spelling in _spellings(secret)}
         self._spellings = sorted(spellings, key=len, reverse=True)
+        self._are_simple = len(spellings) == len(self._secrets)
 
     def text(self, text: str, *, sql: bool = False) -> str:
         text = self._mask_known(text, self._spellings, self._secrets)
         text = mask_uri_passwords(valid_text(text))
-        lowered = text.lower()
-        if any(hint in lowered for hint in _HINTS):
-            text = _mask_clauses(text, lowered, sql)
-        return text
+        squeezed = squeeze(text)
+        return _mask_clauses(text, squeezed, sql) if any(map(squeezed.__contains__, _HINTS)) else text
+
+    def is_plain(self, encoded: str) -> bool:
+        """True only if no text in this ASCII JSON could be changed. One look is far cheaper than a walk."""
+        if "\\u0000" in encoded or "\\ud" in encoded or any(map(squeeze(encoded).__contains__, _HINTS)):
+            return False
+        if "@" in encoded and any("@" in rest.partition('"')[0] for rest in encoded.split("://")[1:]):
+            return False
+        if "\\" in encoded and any(json.dumps(form)[1:-1] in encoded for form in self._spellings):
+            return False
+        readable = json.dumps(json.loads(encoded), ensure_ascii=False) if "\\u" in encoded else encoded
+        if "\\" in readable and ("%" in readable or "+" in readable) and not self._are_simple:
+            return False
+        return self._mask_known(readable, self._spellings, self._secrets) == readable
 
     def is_secret(self, text: str) -> bool:
         return text in self._secrets
@@ -78,9 +104,10 @@ class Scrubber:
     def _mask_known(text: str, spellings: list[str], secrets: list[str]) -> str:
         # Encoded forms go first: a short secret may be part of a long one that is encoded.
         if secrets and ("%" in text or "+" in text):
-            decoded = unquote(text), unquote_plus(text)
+            decoded = unquote(text)
+            spaced = unquote_plus(text) if any(" " in secret for secret in secrets) else ""
             for secret in secrets:
-                if secret in decoded[0] or secret in decoded[1]:
+                if secret in decoded or secret in spaced:
                     text = re.sub(_any_encoding(secret), MASK, text)
         for spelling in spellings:
             if spelling in text:
@@ -91,6 +118,10 @@ class Scrubber:
 def redact_text(text: str) -> str:
     """`text` without secrets, NUL or lone surrogates."""
     return Scrubber().text(text)
+
+
+def squeeze(text: str) -> str:
+    return text.lower().replace("_", "").replace("-", "").replace(".", "")
 
 
 def valid_text(text: str) -> str:
@@ -109,8 +140,8 @@ def mask_uri_passwords(text: str) -> str:
     return text
 
 
-def _mask_clauses(text: str, lowered: str, sql: bool) -> str:
-    if "'" in text or '"' in text or "$" in text or "identified" in lowered:
+def _mask_clauses(text: str, squeezed: str, sql: bool) -> str:
+    if "'" in text or '"' in text or "$" in text or "identified" in squeezed:
         for pattern in _QUOTED_VALUES:
             text = re.sub(pattern, _mask_literal, text)
     if "=" in text:
@@ -119,7 +150,7 @@ def _mask_clauses(text: str, lowered: str, sql: bool) -> str:
             text = re.sub(f"(?s){_SINGLE}", lambda found: re.sub(_ASSIGNMENT, rf"\1{MASK}", found[0]), text)
         else:
             text = re.sub(_ASSIGNMENT, rf"\1{MASK}", text)
-    if "bearer" in lowered or "authoriz" in lowered:
+    if "bearer" in squeezed or "authoriz" in squeezed:
         text = re.sub(_HEADER, rf"\1{MASK}", text)
     if " --" in text and not sql:
         text = re.sub(_OPTION, rf"\1{MASK}", text)
@@ -133,7 +164,7 @@ def _mask_literal(found: re.Match[str]) -> str:
 
 def _spellings(secret: str) -> set[str]:
     """A secret as it stands in plain text, JSON, a Python repr, a SQL literal and a shell word."""
-    if secret.isalnum() and secret.isascii():
+    if secret.isascii() and secret.isprintable() and not ("'" in secret or '"' in secret or "\\" in secret):
         return {secret}
     escaped = json.dumps(secret), json.dumps(secret, ensure_ascii=False), repr(secret)
     quoted = (secret.replace("'", form) for form in ("''", "\\'", "'\"'\"'"))

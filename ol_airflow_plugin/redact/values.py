@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import datetime
 import enum
+import json
 import math
 import numbers
 import os
@@ -31,6 +32,8 @@ _KEYED_BY_NAME = frozenset(("fields", "columnMetrics", "tasks", "taskGroups", "t
 # Under these keys stands the user's own data.
 _FREE_FORM = frozenset(("conf", "params", "parameters", "op_args", "op_kwargs", "env", "arguments"))
 
+_STRICT = json.JSONEncoder(separators=(",", ":"), allow_nan=False)
+
 
 class Cleaner:
     """One walk over the data of one record."""
@@ -44,9 +47,21 @@ class Cleaner:
 
     def is_sensitive(self, key: str) -> bool:
         if key not in self._sensitive:
-            word = key.lower().replace("-", "_").replace(".", "_").replace(" ", "_")
-            self._sensitive[key] = any(map(word.__contains__, self._words))
+            self._sensitive[key] = self._names_a_secret(key)
         return self._sensitive[key]
+
+    def _names_a_secret(self, text: str) -> bool:
+        word = text.lower().replace("-", "_").replace(".", "_").replace(" ", "_")
+        return any(map(word.__contains__, self._words))
+
+    def is_plain(self, value: Any) -> bool:
+        """True only if `value` is JSON data already, and `clean` would change nothing in it."""
+        try:
+            encoded = _STRICT.encode(value)
+        except (TypeError, ValueError, RecursionError):
+            return False
+        shallow = encoded.count("{") + encoded.count("[") < MAX_DEPTH
+        return shallow and not self._names_a_secret(encoded) and self._scrubber.is_plain(encoded)
 
     def clean(self, value: Any, standard: bool = False, key: str = "", hide: bool = False) -> Any:
         """`standard` data follows a known schema, so its names are spared. `hide` masks every text."""

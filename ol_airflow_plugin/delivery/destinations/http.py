@@ -55,7 +55,7 @@ class HttpDestination(Destination):
         return type(self._config.auth).__name__ != "TokenProvider" or "@" in self._url
 
     def send(self, events: Sequence[Json]) -> list[Failure | None]:
-        if len(events) > 1:
+        if len(events) > 1 and self.batch_size > 1:
             try:
                 return self._send_batch(events)
             except HttpError as error:
