@@ -1,9 +1,10 @@
 """An operator of the shop's own, and the extractor that tells what it reads and writes."""
 
 import csv
-import tempfile
 from datetime import datetime
 from pathlib import Path
+
+from airflow.configuration import AIRFLOW_HOME
 
 from ol_airflow_plugin import Dataset, Extractor, Lineage, register_extractor
 
@@ -61,5 +62,5 @@ with DAG(
     ExportPriceListOperator(
         task_id="export_price_list",
         supplier="teaware",
-        path=str(Path(tempfile.gettempdir()) / "shop_price_list.csv"),
+        path=str(Path(AIRFLOW_HOME) / "shop_price_list.csv"),
     )

@@ -21,8 +21,19 @@ log = logging.getLogger(__package__)
 
 # By side and by the report's arguments: the asset or None, and the hook that reported it.
 reported: dict[tuple[str, str], tuple[Any, Any]] = {}
+_passed_on: set[tuple[str, str]] = set()
 
 _PARAMETERS = ("context", "scheme", "uri")
+
+
+def forget() -> None:
+    reported.clear()
+    _passed_on.clear()
+
+
+def note_path(side: str, path: Any) -> None:
+    if len(reported) < MOST_ASSETS:
+        reported[side, str(path)] = _asset(None, "asset", {"uri": str(path)}, path), path
 
 
 def watch(collector: type) -> None:
@@ -40,8 +51,9 @@ def _watched(add: Callable[..., Any], side: str, noun: str) -> Callable[..., Non
             given = dict(zip(_PARAMETERS, args, strict=False), **kwargs)
             context, uri = given.pop("context", None), given.get("uri")
             key = side, uri if isinstance(uri, str) else repr(given)
-            if key in reported or len(reported) >= MOST_ASSETS:
+            if key in _passed_on or len(reported) >= MOST_ASSETS:
                 return
+            _passed_on.add(key)
             reported[key] = None, None
             asset = _asset(collector, noun, given, context)
             reported[key] = asset, context

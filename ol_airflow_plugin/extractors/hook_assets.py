@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import contextlib
+import functools
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from types import ModuleType
 from typing import Any
 
 from ol_airflow_plugin.extractors import collector
 from ol_airflow_plugin.extractors.base import Source, Step, Task
+from ol_airflow_plugin.extractors.databases.capture.patches import Patches
 from ol_airflow_plugin.extractors.declared import AssetSource
 from ol_airflow_plugin.extractors.hookspecs import hookimpl
 from ol_airflow_plugin.model import Gap, Lineage
+
+_PATH_METHODS = {"open": None, "read_text": "r", "read_bytes": "r", "write_text": "w", "write_bytes": "w"}
 
 
 @hookimpl
@@ -18,11 +24,32 @@ def openlineage_sources(task: Task) -> list[Source]:
     return [HookAssets(task)] if task.controls.hook_lineage and task.instance is not None else []
 
 
+def _noting(fixed_mode: str | None, method: Callable[..., Any]) -> Callable[..., Any]:
+    def noting(path: Any, /, *args: Any, **kwargs: Any) -> Any:
+        result = method(path, *args, **kwargs)
+        with contextlib.suppress(Exception):
+            mode = fixed_mode or (args[0] if args else kwargs.get("mode", "r"))
+            collector.note_path("inputs" if "r" in mode else "outputs", path)
+        return result
+
+    return noting
+
+
 class HookAssets(AssetSource):
     name = "hook lineage"
 
     def attach(self) -> None:
-        collector.reported.clear()  # `dag.test()` runs every task in one process.
+        collector.forget()  # `dag.test()` runs every task in one process.
+        self._patches = Patches()
+        self._patches.when_imported("airflow.sdk.io.path", self._watch_paths)
+
+    def detach(self) -> None:
+        self._patches.undo()
+
+    def _watch_paths(self, module: ModuleType) -> None:
+        """Airflow 3 reports only a file's `read` and `write`: not a loop over its lines, nor `read_text`."""
+        for name, mode in _PATH_METHODS.items():
+            self._patches.wrap(module.ObjectStoragePath, name, functools.partial(_noting, mode))
 
     def assets(self) -> tuple[list[tuple[Any, Any]], list[tuple[Any, Any]]]:
         found = collector.reported.copy()

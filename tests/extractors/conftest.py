@@ -9,6 +9,12 @@ from ol_airflow_plugin.extractors import registration
 from ol_airflow_plugin.extractors.base import Task
 from ol_airflow_plugin.extractors.session import TaskLineage
 from ol_airflow_plugin.policy import Controls
+from tests.support.deployment import AIRFLOW_2
+
+# These never touch Airflow, so one version is enough.
+collect_ignore = (
+    ["test_isolation.py", "test_names.py", "test_registry.py", "test_runtime.py"] if AIRFLOW_2 else []
+)
 
 
 @pytest.fixture

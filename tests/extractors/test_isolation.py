@@ -15,6 +15,8 @@ from tests.extractors.operators import Child, Operator, extractor
 from tests.extractors.reading import causes, uris
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 
 class TaskTimeout(BaseException):
     """Like Airflow's own."""
@@ -75,7 +77,6 @@ def test_a_broken_extractor_costs_only_itself(begin, step, cause):
     assert causes(known)["Broken"].startswith(cause)
 
 
-@pytest.mark.slow
 def test_hanging_extractors_and_their_processes_are_killed_and_others_get_their_turn(begin, tmp_path):
     def stubborn():
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
@@ -94,7 +95,6 @@ def test_hanging_extractors_and_their_processes_are_killed_and_others_get_their_
     wait_until("the helper's end", lambda: is_gone(int((tmp_path / "pid").read_text())), 30)
 
 
-@pytest.mark.slow
 def test_a_slow_extractor_keeps_its_time_when_others_go_ahead(begin, tmp_path):
     def slow():
         wait_until("the other's turn", (tmp_path / "done").exists, 30)

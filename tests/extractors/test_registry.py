@@ -11,6 +11,8 @@ from ol_airflow_plugin.policy import Controls
 from tests.extractors.operators import Child, Grandchild, Operator, extractor
 from tests.extractors.reading import causes, uris
 
+pytestmark = pytest.mark.slow
+
 FOR_CHILD = """
 class Listed(Extractor):
     operators = ["Child"]

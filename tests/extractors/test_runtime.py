@@ -57,6 +57,7 @@ def test_counts_add_up_and_the_latest_version_and_schema_stand(started):
     assert session.finish("complete") == Lineage((expected,))
 
 
+@pytest.mark.slow
 def test_a_data_frame_gives_its_schema(started):
     pandas = pytest.importorskip("pandas")
     session = started()
@@ -162,6 +163,7 @@ def test_the_ways_to_mark_a_stream(begin):
         streaming(interval=0)
 
 
+@pytest.mark.slow
 def test_a_fork_reports_its_own_rows_and_cannot_end_the_try(started):
     session = started(running_min_interval=3600)
     run.read("s3://lake/a", row_count=1)
@@ -178,6 +180,7 @@ def test_a_fork_reports_its_own_rows_and_cannot_end_the_try(started):
     assert list(path.parent.glob(f"{path.name}*")) == []
 
 
+@pytest.mark.slow
 def test_a_new_interpreter_reports_to_the_task(started):
     session = started()
     code = "from ol_airflow_plugin import current_run; current_run().wrote('s3://lake/a', row_count=2)"
@@ -185,6 +188,7 @@ def test_a_new_interpreter_reports_to_the_task(started):
     assert session.finish("failure").outputs == (Dataset("s3://lake", "a", row_count=2),)
 
 
+@pytest.mark.slow
 def test_rows_before_and_after_a_deferral_add_up_but_an_extractors_do_not(started):
     extractor("Counts", on_start=lambda: Lineage(inputs=[Dataset("test://x", "fixed", row_count=4)]))
     first = started()

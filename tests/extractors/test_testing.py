@@ -21,6 +21,8 @@ except ImportError:
     from airflow.decorators import task
     from airflow.models import BaseOperator
 
+pytestmark = pytest.mark.slow
+
 
 class Copy(BaseOperator):
     template_fields = ("source",)

@@ -114,8 +114,9 @@ with DAG("extraction", schedule=None, start_date=datetime(2026, 1, 1)):
     def stored(outlet_events=None):
         outlet_events[AssetAlias("exports")].add(Asset("s3://lake/exports/dt=2026-01-01/part-0001.parquet"))
         (HOME / "source.txt").write_text("text")
-        with ObjectStoragePath(f"file://{HOME}/source.txt").open() as source:
-            text = source.read()
+        (HOME / "whole.txt").write_text("text")
+        text = ObjectStoragePath(f"file://{HOME}/whole.txt").read_text()
+        ObjectStoragePath(f"file://{HOME}/bytes").write_bytes(text.encode())
         with ObjectStoragePath(f"file://{HOME}/café.txt").open("w") as copy:
             copy.write(text)
         (HOME / "parts").mkdir()
