@@ -111,7 +111,8 @@ def _run_details(view: View, address: Address, run: Run) -> Json:
     if not (found := view.run(run.run_id)):
         raise not_found(address)
     # Within one DAG run these are the task's other tries and map indexes.
-    within = address.dag_run if run.type != "DAG" and address.dag_run == run.dag_run_id else None
+    in_scope = (address.dag, address.dag_run) == (run.dag_id, run.dag_run_id)
+    within = address.dag_run if in_scope and run.type != "DAG" else None
     others = view.runs(job=run.job, dag_run_id=within, limit=MAX_LISTED if within else RECENT)
     summary = found.run_facets.get("olAirflow_run", {})
     return {

@@ -91,6 +91,15 @@ def test_airflows_coordinates_find_the_try(client, which, expected):
     assert (body["run"]["map_index"], body["run"]["try_number"], body["run"]["outcome"]) == expected
 
 
+def test_other_runs_are_the_tries_in_the_dag_run_or_else_the_history(client):
+    def others(job):
+        view = {"dag": "planning", "dag_run": "day2", "namespace": "default", "job": job}
+        return [run["dag_run_id"] for run in client.get("details", view)[1]["others"]]
+
+    assert others("planning.score") == ["day2"] * 3
+    assert others("shop.publish") == ["day2", "day1"]
+
+
 def test_a_dag_without_events_of_its_own_lists_its_tasks(connect, tmp_path):
     client = connect(filled(tmp_path / "store.db", task("quiet.load", 1, ["a"], ["b"])))
     _, body = client.get("details", {"dag": "quiet"})

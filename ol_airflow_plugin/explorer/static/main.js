@@ -12,10 +12,14 @@ const page = new Page();
 const { viewport } = page.drawing;
 const main = document.querySelector("main");
 
+/** Airflow 3.3 copies its frame's address into its own whenever the frame loads. */
+function tellAirflow() {
+  window.frameElement?.dispatchEvent(new Event("load"));
+}
+
 function go(view, { redraw = false } = {}) {
   if (address(view) !== address(currentView())) history.pushState(null, "", address(view));
-  // Airflow 3.3 copies its frame's address into its own whenever the frame loads.
-  window.frameElement?.dispatchEvent(new Event("load"));
+  tellAirflow();
   page.show(redraw ? view : page.startFrom(view), { redraw });
 }
 
@@ -77,5 +81,8 @@ addEventListener("unhandledrejection", ({ reason }) => {
   main.setAttribute("aria-busy", false);
   showMessage(`This view could not be drawn: ${reason}`);
 });
-addEventListener("popstate", () => resume());
+addEventListener("popstate", () => {
+  tellAirflow();
+  resume();
+});
 resume();
