@@ -77,7 +77,7 @@ def task_controls(settings: Settings, dag_id: str, task_id: str, operator: Any, 
     rules = [*older_forms, *(rule for rule in _parsed(settings)[0] if rule.covers(subject))]
     decided = {
         "include_source_code": settings.include_source_code,
-        "include_full_task_info": settings.include_full_task_info,
+        "include_full_task_info": settings.include_full_task_info or settings.include_arguments,
         **_decide(rules, _param(operator, _OVERRIDES_PARAM), "emit_task_events"),
     }
     if not decided.get("emit", True):

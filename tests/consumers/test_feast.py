@@ -55,9 +55,9 @@ def test_each_task_reads_and_writes_its_tables(ask):
     assert {task: found[task] for task in shop.TASKS} == shop.TASKS
 
 
-def test_tables_of_one_database_are_not_taken_for_one_table(ask):
-    links = [edge for edge in ask("graph")["edges"] if edge["edge_type"] == "symlink"]
-    assert [(shop.table(edge["source_name"]), shop.table(edge["target_name"])) for edge in links] == []
+def test_its_only_symlinks_are_those_that_it_draws_within_one_data_source(ask):
+    for link in ask("graph")["symlinks"]:
+        assert (link["link_type"], link["linked_namespace"]) == ("dataSource_uri", link["dataset_namespace"])
 
 
 def test_the_mart_has_its_schema(ask):

@@ -116,6 +116,12 @@ def test_a_lock_stops_dag_code_but_not_a_narrower_rule():
     assert controls(*rules, params={OVERRIDES: {"emit": False}}).emit
 
 
+@pytest.mark.parametrize("setting", ["include_arguments", "include_full_task_info"])
+def test_either_name_asks_for_an_operators_arguments_and_a_rule_can_refuse(setting):
+    assert controls(**{setting: True}).include_full_task_info
+    assert not controls(rule({}, include_full_task_info=False), **{setting: True}).include_full_task_info
+
+
 def test_rules_win_over_the_older_options():
     assert controls(rule({"operator": LOAD}, emit=True), disabled_for_operators=(LOAD,)).emit
     assert not controls(rule({}, emit=True), disabled_for_operators=(LOAD,)).emit

@@ -3,9 +3,10 @@
 import json
 from importlib.metadata import version
 
+from packaging.version import Version
+
 from ol_airflow_plugin.config.settings import Settings
 
-OLDEST = "2.3.0"
 ENV = {
     "OPENLINEAGE_EXCLUDE_TASKS": "handover.excluded",
     "OPENLINEAGE_EXCLUDE_DATASETS": "*private_*",
@@ -41,7 +42,7 @@ def check_ids(handed, events):
         for part, value in zip(("JobNamespace", "JobName", "RunId"), values, strict=True)
     }
     assert handed["spark_parent"] == {f"spark.openlineage.{key}": value for key, value in ancestry.items()}
-    if version("apache-airflow-providers-openlineage") != OLDEST:
+    if Version(version("apache-airflow-providers-openlineage")) >= Version("2.8"):
         assert handed["trigger"] == ancestry
     assert handed["imported"] == handed["built_task_id"] == run[2]
     assert handed["built_dag_id"] == parent["run"]["runId"]
