@@ -54,7 +54,8 @@ def with_checks(
 
 def _is_named(dataset: str, table: str) -> bool:
     written = table.translate(dict.fromkeys(map(ord, '"`[]'))).strip().lower()
-    return f".{dataset.lower()}".endswith(f".{written}")
+    pairs = zip(reversed(dataset.lower().split(".")), reversed(written.split(".")), strict=False)
+    return all(ours == theirs for ours, theirs in pairs)
 
 
 def _recorded(operator: Any, settings: Settings) -> Iterator[tuple[str | None, Json]]:

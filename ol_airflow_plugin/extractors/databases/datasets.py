@@ -20,7 +20,13 @@ def to_lineage(analysis: Analysis, names: Names) -> Lineage:
         for write in analysis.writes
         if (key := names.key(write.table))
     )
-    gaps = (Gap(gap.statement or "SQL", gap.cause, number=gap.statement_index) for gap in analysis.gaps)
+    # Nothing is missing where the columns of a data frame or of the catalog are not known.
+    no_data = tuple(f" {table}" for table in analysis.inputs if names.is_no_data(table))
+    gaps = (
+        Gap(gap.statement or "SQL", gap.cause, number=gap.statement_index)
+        for gap in analysis.gaps
+        if not gap.cause.endswith(no_data)
+    )
     return Lineage(inputs=unite(inputs), outputs=unite(outputs), gaps=tuple(gaps))
 
 

@@ -146,7 +146,7 @@ class Extraction:
         return (
             None
             if is_known and not script.changes_schemas()
-            else catalog_query(script.database.product, tables)
+            else catalog_query(script.database.product, script.candidates())
         )
 
     def _look_up(self, script: Script, query: str) -> None:

@@ -16,6 +16,12 @@ from .locate import Database
 Key = tuple[str, str]
 
 _EMBEDDED = ("sqlite", "duckdb")
+# System tables that are found without their schema.
+_SYSTEM_PREFIXES = {
+    "postgres": ("pg_",),
+    "redshift": ("pg_", "svv_", "svl_", "stl_", "stv_", "sys_"),
+    "duckdb": ("duckdb_",),
+}
 _ATTACH = re.compile(
     r"""\battach\s+(?:database\s+)?(?:if\s+not\s+exists\s+)?'([^']*)'(?:\s+as\s+["']?(\w+))?""", re.IGNORECASE
 )
@@ -39,6 +45,14 @@ class Names:
             self._keys[table] = self._file_key(table.name) if table.is_file else self._table_key(table)
         return self._keys[table]
 
+    def is_no_data(self, table: Table) -> bool:
+        """True for the system catalog and for a Python object."""
+        if table.is_file or self.relation(table):
+            return False
+        is_reserved = table.name.startswith(_SYSTEM_PREFIXES.get(self._database.product, ()))
+        is_frame = table.name.lower() in self._frames
+        return is_system_table(str(table)) or (table.is_unqualified and (is_reserved or is_frame))
+
     def relation(self, table: Table) -> Relation | None:
         return None if table.is_file else self._catalog.find(self._parts(table))
 
@@ -61,19 +75,12 @@ class Names:
     def _table_key(self, table: Table) -> Key | None:
         database, relation = self._database, self.relation(table)
         parts = relation.parts if relation else self._parts(table)
-        if is_system_table(".".join(parts)) or self._is_implicitly_system(table):
-            return None
-        if relation is None and table.is_unqualified and table.name.lower() in self._frames:
+        if self.is_no_data(table):
             return None
         if database.product in _EMBEDDED:
             return self._embedded_key(parts)
         name = ".".join(filter(None, (database.prefix, *parts)))
         return database.namespace, name.upper() if database.product == "snowflake" else name
-
-    def _is_implicitly_system(self, table: Table) -> bool:
-        prefixes = {"postgres": ("pg_",), "redshift": ("pg_", "svv_", "svl_", "stl_", "stv_", "sys_")}
-        is_reserved = table.name.startswith(prefixes.get(self._database.product, ()))
-        return is_reserved and table.is_unqualified and self.relation(table) is None
 
     def _embedded_key(self, parts: tuple[str, ...]) -> Key | None:
         product = self._database.product

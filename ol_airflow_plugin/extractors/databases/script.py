@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from ol_airflow_plugin.model import Gap, Lineage
-from ol_airflow_plugin.sql import Analysis, Table
+from ol_airflow_plugin.sql import Analysis, Table, analyze
 
 from .capture.journal import Entry, Origin
 from .capture.statements import is_system_table
@@ -15,12 +15,12 @@ from .catalog import Catalog, Row
 from .datasets import to_lineage
 from .locate import Database
 from .names import Key, Names
-from .parts import Part, analyze
+from .parts import Part, analyze_parts
 from .statistics import Touch
 
 _SCHEMA_CHANGES = ("create", "alter", "rename", "drop", "call", "unreadable")
+_QUERY = re.compile(r"\bselect\b", re.IGNORECASE)
 _BRINGS_VALUES = ("insert", "copy", "merge", "update")
-_SET_PATH = re.compile(r"\bsearch_path\s*(?:=|to\b)([^;]{1,500})", re.IGNORECASE)
 
 
 def dialect_of(database: Database) -> str:
@@ -41,22 +41,20 @@ class Script:
         self.catalog = Catalog(self.database, rows)
         texts = (entry.text for entry in self.entries)
         self.names = Names(self.database, self.catalog, texts, self.origin.frames)
-        scopes = [None, *(entry.scope for entry in self.entries)]
-        self.analysis = self.analyze(
-            [
-                Part(entry.text, undone=entry.kept is None, new_session=entry.scope != before)
-                for entry, before in zip(self.entries, scopes, strict=False)
-            ]
-        )
-        self.touches: list[list[Touch]] = [[] for _ in self.entries]
-        for it in self.analysis.statements:
-            self.touches[it.part].append(
-                Touch(it.kind, self._keys(it.reads), self._keys(it.writes), it.rolled_back)
-            )
+        parts = [Part(entry.text, entry.kept is None, entry.scope) for entry in self.entries]
+        self.analysis, self._statements = analyze_parts(parts, self._analyze_text)
+        self.touches = [
+            [Touch(it.kind, self._keys(it.reads), self._keys(it.writes), it.rolled_back) for it in statements]
+            for statements in self._statements
+        ]
 
-    def analyze(self, parts: Sequence[Part]) -> Analysis:
+    def analyze(self, texts: Sequence[str]) -> Analysis:
+        """Other SQL, as this database would resolve it."""
+        return analyze_parts([Part(text) for text in texts], self._analyze_text).analysis
+
+    def _analyze_text(self, text: str) -> Analysis:
         return analyze(
-            parts,
+            text,
             dialect=dialect_of(self.database),
             default_database=self.catalog.database,
             default_schema=self.catalog.search_path,
@@ -69,15 +67,16 @@ class Script:
     def tables(self) -> list[Table]:
         """Those whose columns the catalog is asked for."""
         named = (table for it in self.analysis.statements for table in (*it.reads, *it.writes))
-        found = dict.fromkeys((*named, *self.analysis.inputs, *self.analysis.outputs))
-        tables = [table for table in found if not table.is_file and not is_system_table(str(table))]
-        # The analysis names only the first schema of a path that the SQL itself sets.
-        paths = (path for entry in self.entries for path in _SET_PATH.findall(entry.text))
-        schemas = dict.fromkeys(
-            name for path in paths for name in re.findall(r"\w+", f"{path} {path.lower()}")
+        found = (*named, *self.analysis.outputs)
+        return [table for table in found if not table.is_file and not is_system_table(str(table))]
+
+    def candidates(self) -> list[Table]:
+        """The same, under each schema of a search path that the SQL itself may have set."""
+        tables = self.tables()
+        elsewhere = (
+            replace(it, parts=(*it.parts[:-2], name, it.name)) for it in tables for name in it.search_path
         )
-        elsewhere = (replace(it, parts=(*it.parts[:-2], name, it.name)) for it in tables for name in schemas)
-        return [*tables, *elsewhere]
+        return list(dict.fromkeys((*tables, *elsewhere)))
 
     def changes_schemas(self) -> bool:
         kinds = (it.kind for it in self.analysis.statements)
@@ -93,7 +92,8 @@ class Script:
             key
             for entry, touches in pairs
             for it in touches
-            if entry.text not in as_written and (not it.reads or set(it.reads) <= set(it.writes))
+            if entry.text not in as_written and set(it.reads) <= set(it.writes)
+            if not _QUERY.search(entry.text)
             for key in it.writes
             if it.kind in _BRINGS_VALUES
         }
@@ -111,5 +111,9 @@ class Script:
     def telling_texts(self) -> list[str]:
         """The statements that bear on lineage. The rest may be anything, such as CREATE USER."""
         unclear = {gap.statement_index for gap in self.analysis.gaps}
-        parts = {it.part for it in self.analysis.statements if it.index in unclear or it.reads or it.writes}
-        return [entry.text for index, entry in enumerate(self.entries) if index in parts]
+        pairs = zip(self.entries, self._statements, strict=True)
+        return [
+            entry.text
+            for entry, its in pairs
+            if any(it.index in unclear or it.reads or it.writes for it in its)
+        ]

@@ -46,9 +46,11 @@ def with_statistics(
             for key in touch.reads:
                 read[key].append(count if is_plain else None)
         for touch, count in _aligned(entry, entry.kept, statements):
-            # A WITH clause that writes has no count of its own.
-            fills = touch.kind in _ROW_WRITES or (touch.kind in ("create", "select") and touch.reads)
+            fills = touch.kind in _ROW_WRITES or (
+                touch.kind in ("create", "select") and (touch.reads or count)
+            )
             if not touch.rolled_back and (fills or touch.kind == "delete"):
+                # A WITH clause that writes has no count of its own.
                 is_own = len(touch.writes) == 1 and touch.kind != "select"
                 for key in touch.writes:
                     (written if fills else deleted)[key].append(count if is_own else None)

@@ -9,7 +9,6 @@ from ol_airflow_plugin.model import Dataset, Lineage
 
 from .datasets import to_lineage
 from .operators import Plan, is_stock
-from .parts import Part
 from .script import Script
 
 _TARGET = "ol_transfer_target"
@@ -19,9 +18,9 @@ def with_transfer(
     lineage: Lineage, operator: Any, plan: Plan, source: Script, destination: Script
 ) -> Lineage:
     """`plan` is the source's. The rows of its queries fill the destination's columns in order."""
-    filling = destination.analyze([Part(f"INSERT INTO {operator.destination_table} DEFAULT VALUES")])
+    filling = destination.analyze([f"INSERT INTO {operator.destination_table} DEFAULT VALUES"])
     keys = {destination.names.key(table): table for table in filling.outputs}
-    read = to_lineage(source.analyze([Part(text) for text in plan.sql]), source.names).inputs
+    read = to_lineage(source.analyze(plan.sql), source.names).inputs
 
     def linked(dataset: Dataset) -> Dataset:
         fed_by = tuple(dict.fromkeys((*(dataset.fed_by or ()), *(it.key for it in read))))
@@ -38,7 +37,7 @@ def with_transfer(
         ):
             return dataset
         analysis = source.analyze(
-            [Part(f"INSERT INTO {_TARGET} ({', '.join(columns)})\n{text}") for text in plan.sql]
+            [f"INSERT INTO {_TARGET} ({', '.join(columns)})\n{text}" for text in plan.sql]
         )
         links = (
             replace(link, target=link.target and columns[link.target.lower()])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 from .journal import Counts
@@ -130,7 +131,9 @@ class _Autocommitting(Driver):
 
 class DuckDB(_Autocommitting):
     def aborts(self, connection: Any, error: BaseException) -> bool:
-        return type(error).__name__ not in ("ParserException", "CatalogException", "BinderException")
+        # Before 2.0, a statement that was refused without running left the transaction usable.
+        is_refusal = type(error).__name__ in ("ParserException", "CatalogException", "BinderException")
+        return not (is_refusal and sys.modules["duckdb"].__version__.startswith(("0.", "1.")))
 
     def counts(self, cursor: Any) -> Counts:
         count = cursor.rowcount

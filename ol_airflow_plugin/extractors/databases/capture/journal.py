@@ -79,13 +79,9 @@ class Journal:
         return bool(self._entries) or any(origin.unseen_driver for origin in self.origins.values())
 
     def entries(self, origin: Origin) -> list[Entry]:
-        """In order of first execution, with each scope's entries together."""
+        """In order of first execution."""
         with self.lock:
-            groups: dict[Hashable, list[Entry]] = {}
-            for entry in self._entries.values():
-                if entry.origin is origin:
-                    groups.setdefault(entry.scope or entry, []).append(entry)
-        return [entry for group in groups.values() for entry in group]
+            return [entry for entry in self._entries.values() if entry.origin is origin]
 
     def entry(self, origin: Origin, scope: str | None, sketch: Sketch) -> Entry | None:
         if len(self._entries) < MAX_STATEMENTS and self._starts_epoch((origin, scope), sketch):
@@ -178,7 +174,7 @@ class Session:
             below[entry] = _add(below.get(entry), counts)
 
     def _entry(self, sketch: Sketch) -> Entry | None:
-        if sketch.inspects:
+        if sketch.is_noise:
             return None
         if self._scope is None and (sketch.switches_schema or sketch.makes_temporary):
             self._scope = sketch.shape

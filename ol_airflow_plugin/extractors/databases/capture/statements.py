@@ -39,6 +39,7 @@ _CONTROL = re.compile(
 _CONTROL_IN_SCRIPT = re.compile(
     r"(?:\A|;)\s*(commit|rollback|begin|start)(?:\s+(?:work|tran\w*))?\s*(?=;|\Z)", _FLAGS
 )
+_TUNING = re.compile(r"alter\s+session\s+set\s+(?!current_schema)[^;]{1,300};?\s*", _FLAGS)
 _SWITCH = re.compile(r"(?:\A|;)\s*(?:use\s|set\s+schema\b)|\bsearch_path\b|\bcurrent_schema\s*=", _FLAGS)
 _TEMPORARY = re.compile(
     r"\b(?:create|into)\s+(?:\w+\s+){0,3}?(?:(?:temp|temporary|volatile)\b|#)|\Aattach\b", _FLAGS
@@ -62,7 +63,8 @@ class Sketch(NamedTuple):
     control: tuple[str, str] | None = None
     # How a script of several statements leaves its transaction: "begin", "commit" or "rollback".
     ending: str | None = None
-    inspects: bool = False
+    # It only reads the catalog, as SQLAlchemy's reflection does, or tunes the session.
+    is_noise: bool = False
     defines: bool = False
     switches_schema: bool = False
     makes_temporary: bool = False
@@ -83,6 +85,8 @@ def _sketch(text: str, inlined: bool = False) -> Sketch:
     if control := len(body) < 300 and _CONTROL.fullmatch(body):
         kind = str(control.lastgroup)
         return Sketch(text, body, control=(kind, control[kind].strip('"`').lower()))
+    if _TUNING.fullmatch(body):
+        return Sketch(text, body, is_noise=True)
     if rows := _first_row(body):
         head, row = rows
         if inlined or len(text) > _MAX_CACHED:
@@ -105,7 +109,7 @@ def _sketch(text: str, inlined: bool = False) -> Sketch:
         text,
         _VALUE_LIST.sub("?", bare) if verb in _DATA_VERBS and not is_script else text,
         ending=endings[-1].lower().replace("start", "begin") if endings else None,
-        inspects=not is_script and (verb in _INSPECTING_VERBS or _reads_only_catalog(verb, bare)),
+        is_noise=not is_script and (verb in _INSPECTING_VERBS or _reads_only_catalog(verb, bare)),
         defines=verb in _DEFINING_VERBS
         or (is_script and any(verb in bare.lower() for verb in _DEFINING_VERBS)),
         switches_schema=bool(_SWITCH.search(bare)),
