@@ -1,9 +1,10 @@
+import os
 import sys
 from types import SimpleNamespace
 
 import pytest
 
-from ol_airflow_plugin import Extractor, Lineage, register_extractor
+from ol_airflow_plugin import Dataset, Extractor, Lineage, register_extractor
 from ol_airflow_plugin.config import Settings
 from ol_airflow_plugin.extractors import registry
 from ol_airflow_plugin.extractors.matching import distance
@@ -156,3 +157,21 @@ def test_source_code_is_sent_only_on_request(begin):
 def test_a_missing_facet_function_is_named(begin):
     known = begin(Operator(), custom_run_facets=("os.nothing",))
     assert causes(known.start()) == {"nothing": "AttributeError: module 'os' has no attribute 'nothing'"}
+
+
+def test_a_providers_asset_converter_is_isolated(begin, monkeypatch):
+    converters = {
+        "vault": lambda asset, hook: Dataset("vault://eu", "converted"),
+        "mine": lambda *_: os.abort(),
+    }
+    manager = SimpleNamespace(asset_to_openlineage_converters=converters)
+    module = SimpleNamespace(ProvidersManagerTaskRuntime=lambda: manager)
+    monkeypatch.setitem(sys.modules, "airflow.sdk.providers_manager_runtime", module)
+
+    def start(*names):
+        return begin(Operator(inlets=[SimpleNamespace(uri=uri) for uri in names])).start()
+
+    assert uris(start("vault://a/b", "other://a/b").inputs) == ["vault://eu/converted", "other://a/b"]
+    crashed = start("mine://a/b", "s3://lake/a")
+    assert uris(crashed.inputs) == ["s3://lake/a"]
+    assert causes(crashed) == {"inlets and outlets": "crashed with SIGABRT (Aborted)"}
