@@ -33,6 +33,7 @@ def trace_create(plan: Create, scope: Scope, ledger: Ledger) -> None:
     store(session, ledger, target, rows.items, rows)
     output.undergo("OVERWRITE" if plan.replace else "CREATE")
     output.kind, output.materialized = "VIEW" if plan.is_view else "TABLE", plan.materialized
+    output.cloned_from = rows.base if plan.clone else None
     if keeps_columns or not rows.items:
         target.rows = before
     else:

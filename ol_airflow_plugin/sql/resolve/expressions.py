@@ -60,10 +60,17 @@ def trace_field(node: exp.Expr, scope: Scope) -> Field:
         node = node.this
     path = column_path(node, scope)
     if path:
-        return scope.resolve(path)
+        return _column(node, path, scope)
     if isinstance(node, exp.Dot) and isinstance(node.expression, exp.Identifier):
         return member(trace_field(node.this, scope), [scope.name_of(node.expression)])
     return Field(None, trace(node, scope), members=_members(node, scope))
+
+
+def _column(node: exp.Expr, path: list[str], scope: Scope) -> Field:
+    field = scope.resolve(path)
+    # SQLite takes a double-quoted name that is no column's for a string.
+    is_string = scope.dialect.name == "sqlite" and field.name is None and node.this.args.get("quoted")
+    return Field(None, NOTHING) if is_string else field
 
 
 def _members(node: exp.Expr, scope: Scope) -> tuple[Item, ...]:
@@ -111,7 +118,7 @@ def column_path(node: exp.Expr, scope: Scope) -> list[str] | None:
 def _whole(node: exp.Expr, scope: Scope) -> Origins | None:
     """The origins of a node that is not traced part by part."""
     if isinstance(node, (exp.Column, exp.Dot)) and (path := column_path(node, scope)):
-        return scope.resolve(path).origins
+        return _column(node, path, scope).origins
     if isinstance(node, exp.Dot) and isinstance(node.expression, exp.Identifier):
         return trace_field(node, scope).origins
     if isinstance(node, exp.Exists) and isinstance(node.this, exp.Query):
@@ -176,7 +183,10 @@ def _parts(node: exp.Expr, name: str, scope: Scope) -> Iterator[Part]:
     if isinstance(node, (exp.Order, exp.Limit, exp.HavingMax)):  # inside an aggregate
         return _children(node, "SORT", this="IDENTITY")
     if isinstance(node, (exp.PropertyEQ, exp.Kwarg)):
-        is_label = not (node.parent and isinstance(node.parent.parent, exp.ToMap))
+        is_map = isinstance(node.parent and node.parent.parent, exp.ToMap)
+        is_label = not is_map and not (
+            scope.dialect.name == "snowflake" and isinstance(node.this, exp.Column)
+        )
         return _children(node, "IDENTITY", this=None if is_label else "IDENTITY")
     if isinstance(node, (exp.Collate, exp.Lambda, exp.NextValueFor)):
         this: Subtype | None = None if isinstance(node, exp.NextValueFor) else "TRANSFORMATION"
@@ -203,7 +213,7 @@ def _call_parts(node: exp.Expr, name: str, scope: Scope) -> Iterator[Part]:
     elif isinstance(node, exp.AggFunc) or _AGGREGATE.fullmatch(name) or _COUNT.fullmatch(name):
         step: Subtype = "TRANSFORMATION" if isinstance(node, _OFFSET_FUNCTIONS) else "AGGREGATION"
         parts = [part for part, _ in _children(node, step) if not (_COUNT.fullmatch(name) and is_star(part))]
-        if isinstance(node, exp.AnonymousAggFunc) and node.name.endswith("If") and len(parts) > 1:
+        if name.endswith("if") and name not in ("countif", "count_if") and len(parts) > 1:
             yield parts.pop(), "CONDITIONAL"
         yield from ((part, step) for part in parts)
     else:

@@ -18,6 +18,7 @@ class Output:
     previous_name: Table | None = None
     kind: DatasetKind | None = None
     materialized: bool = False
+    cloned_from: Dataset | None = None
     inputs: set[Dataset] = field(default_factory=set)
     columns: dict[str, set[Origin]] = field(default_factory=dict)
     influences: set[Origin] = field(default_factory=set)
@@ -112,6 +113,9 @@ class Ledger:
                 output.previous_name = None
             elif output.previous_name == output.table:
                 output.lifecycle = output.previous_name = None
+            if output.cloned_from and output.cloned_from.table == output.table:
+                for name, origins in output.columns.items():  # a clone swapped back in only kept its rows
+                    origins.discard((output.cloned_from, name, "IDENTITY", False))
             if earlier := merged.get(output.table):
                 output.inputs |= earlier.inputs
                 output.influences |= earlier.influences

@@ -275,8 +275,11 @@ def _stored_in(source: Source, items: list[Item], session: Session) -> list[tupl
     return list(behind.items()) or [(base, [])]
 
 
-def _returned(clause: Returning, target: Dataset, scope: Scope, ledger: Ledger) -> Relation:
+def _returned(clause: Returning, target: Dataset, outer: Scope, ledger: Ledger) -> Relation:
     """What RETURNING or OUTPUT yields is read from the target, after the change."""
+    scope = outer.child()
+    scope.extend(outer.items)
+    scope.influences, scope.datasets = set(outer.influences), set(outer.datasets)
     for name in _RETURNED_ROWS:
         scope.add(Source((name,), Relation(target.rows.items), target, is_aliased=True), in_star=False)
     rows = scope.relation(select_list(clause.items, scope))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from graphlib import CycleError, TopologicalSorter
 
 from sqlglot import exp
 
@@ -25,14 +26,17 @@ from .scope import Scope, Source
 from .select_lists import select_list
 from .sources import add_from_clause, add_source
 from .stars import excluded
+from .structs import members_of
 
 
 def trace_query(node: exp.Expr, outer: Scope) -> Relation:
     outer.session.spend(1)
     if clause := node.args.get("with_"):
         outer = outer.child()
-        for cte in clause.expressions:
-            _define(cte, bool(clause.args.get("recursive")), outer)
+        recursive = bool(clause.args.get("recursive"))
+        looks_ahead = recursive or outer.dialect.name == "sqlite"
+        for cte in _in_order_of_use(clause.expressions) if looks_ahead else clause.expressions:
+            _define(cte, recursive, outer)
     if isinstance(node, exp.Select):
         return _select(node, outer.child())
     if isinstance(node, exp.SetOperation):
@@ -44,6 +48,20 @@ def trace_query(node: exp.Expr, outer: Scope) -> Relation:
     scope = outer.child()
     add_source(node.this if isinstance(node, exp.Pivot) else node, scope)
     return pivoted(node, scope) if isinstance(node, exp.Pivot) else scope.relation(scope.items)
+
+
+def _in_order_of_use(ctes: list[exp.Expr]) -> list[exp.Expr]:
+    """Under RECURSIVE, a CTE can name one that comes after it."""
+    by_name = {cte.alias.lower(): cte for cte in ctes}
+    uses = {
+        name: ({table.name.lower() for table in cte.find_all(exp.Table) if not table.db} & by_name.keys())
+        - {name}
+        for name, cte in by_name.items()
+    }
+    try:
+        return [by_name[name] for name in TopologicalSorter(uses).static_order()]
+    except CycleError:
+        return ctes
 
 
 def _define(cte: exp.Expr, recursive: bool, scope: Scope) -> None:
@@ -96,17 +114,20 @@ def _select(select: exp.Select, scope: Scope) -> Relation:
     for outer in reversed(list(scope.outward())):
         for name, value in outer.constants.items():
             scope.define_later(name, value, trace)
-    # Conditions come first only so that their qualified names can settle unqualified ones.
-    if scope.has_several_unknown_tables and (where := args.get("where")):
+    where = args.get("where")
+    where_sees_aliases = scope.dialect.lateral_aliases or scope.dialect.name == "sqlite"
+    if where and not where_sees_aliases:
+        scope.influences |= trace(where, scope, "FILTER")
+    elif where and scope.has_several_unknown_tables:  # its qualified names can settle unqualified ones
         for column in where.find_all(exp.Column):
             if column.table and not column.is_star and column.parent_select is select:
                 trace(column, scope)
     items = excluded(select_list(select.expressions, scope), args.get("exclude") or [], scope)
-    for key in ("prewhere", "where", "having", "qualify"):
+    if where and where_sees_aliases:
+        scope.influences |= trace(where, scope, "FILTER")
+    for key in ("prewhere", "having", "qualify", "limit", "offset"):
         scope.influences |= trace_optional(args.get(key), scope, "FILTER")
     scope.influences |= trace_optional(args.get("connect"), scope, "JOIN")
-    for key in ("limit", "offset"):
-        scope.influences |= trace_optional(args.get(key), scope, "FILTER")
     if group := args.get("group"):
         scope.influences |= _keys(list(group.iter_expressions()), items, scope, "GROUP_BY")
         if group.args.get("all"):
@@ -120,6 +141,8 @@ def _select(select: exp.Select, scope: Scope) -> Relation:
     _sort(select, items, scope)
     if args.get("for_") and scope.dialect.name == "tsql":  # FOR JSON and FOR XML make one value
         items = [Field(None, derived(every_origin(items), "AGGREGATION"))]
+    if select.text("kind").upper() == "VALUE" and isinstance(items[0], Field):
+        items = members_of(items[0]) or items
     return scope.relation(items)
 
 

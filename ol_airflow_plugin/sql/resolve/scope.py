@@ -38,10 +38,13 @@ _PSEUDO_COLUMNS = {
         "level rownum rowid sysdate systimestamp user uid ora_rowscn connect_by_isleaf connect_by_iscycle "
         "sessiontimezone dbtimezone"
     ),
-    "redshift": frozenset(("sysdate", "user")),
-    "postgres": frozenset(("user", "ctid", "xmin", "xmax", "tableoid")),
-    "sqlite": frozenset(("rowid", "_rowid_")),
-    "duckdb": frozenset(("rowid",)),
+    "redshift": word_set("sysdate user"),
+    "postgres": word_set("user ctid xmin xmax tableoid"),
+    "sqlite": word_set("rowid _rowid_"),
+    "duckdb": word_set("rowid"),
+    "bigquery": word_set("_partitiontime _partitiondate _table_suffix _file_name"),
+    "databricks": word_set("_metadata _change_type _commit_version _commit_timestamp"),
+    "spark": word_set("_metadata"),
 }
 _WITHOUT_STRUCTS = frozenset(("postgres", "mysql", "sqlite", "tsql", "snowflake"))
 _WITH_ROW_VALUES = frozenset(("postgres", "bigquery", "duckdb"))
@@ -134,7 +137,7 @@ class Scope:
             self._by_name.setdefault(source.name[-1], []).append(source)
         self.influences |= source.rows.influences
         self.datasets |= source.rows.datasets
-        self.session.spend(len(source.rows.items) + (len(self.influences) + len(self.datasets)) // 32)
+        self.session.spend((len(source.rows.items) + len(source.rows.influences)) // 4)
         if in_star:
             self.extend(source.rows.items)
         if source.unlisted:
@@ -151,7 +154,7 @@ class Scope:
                 self._index.setdefault(item.name.lower(), []).append(item)
 
     def replace_items(self, items: Sequence[Item]) -> None:
-        self.session.spend(len(items))
+        self.session.spend(len(items) // 4)
         self.items, self._index, self._wildcards = [], {}, []
         self.extend(items)
 
@@ -189,17 +192,20 @@ class Scope:
     def _unqualified(self, name: str) -> Field:
         key = name.lower()
         is_constant = self._is_constant(key)
+        fallback = None  # what an unnested value might have, unless an outer query is known to
         for scope in self.outward():
             field = (scope._alias(key) if scope.prefers_aliases else None) or scope.known(name)
             field = field or scope._shown.get(key) or scope._alias(key) or scope._row_value(key)
             if not field and key[:1] == "$" and key[1:].isdigit():
                 field = scope.at_position(int(key[1:]))
-            if not field and not is_constant:
-                unlisted = (wildcard for rows in scope._unlisted for wildcard in rows.wildcards)
-                field = from_wildcards(scope._wildcards, name) or from_wildcards(unlisted, name)
+            if not field and not is_constant and not fallback:
+                field = from_wildcards((run for run in scope._wildcards if not run.is_fallback), name)
+                unlisted = (run for rows in scope._unlisted for run in rows.wildcards)
+                fallback = from_wildcards((*scope._wildcards, *unlisted), name)
             if field:
                 return field
-        return Field(None, NOTHING if is_constant else unknown(f"column {name} is in none of its tables"))
+        missing = NOTHING if is_constant else unknown(f"column {name} is in none of its tables")
+        return fallback or Field(None, missing)
 
     def _is_constant(self, key: str) -> bool:
         if key in _NOT_COLUMNS or key in self.session.variables or key.startswith("@"):

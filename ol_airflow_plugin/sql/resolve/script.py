@@ -8,7 +8,7 @@ from dataclasses import replace
 from ..limits import LimitExceeded
 from ..result import Analysis, Gap, Statement, StatementKind
 from ..syntax import plans
-from ..syntax.fragments import room_to_recurse
+from ..syntax.depth import room_to_recurse
 from ..syntax.script import Parsed, excerpt, tables_only
 from .definitions import apply_rename, apply_touch, trace_create, trace_transfer
 from .ledger import Ledger, sorted_tables
@@ -19,6 +19,7 @@ from .scope import Scope
 from .session import Session
 
 _MAX_GAPS_PER_STATEMENT = 20
+_CAUSE_LENGTH = 200
 _KINDS: dict[type, StatementKind] = {
     plans.Insert: "insert",
     plans.Create: "create",
@@ -42,7 +43,10 @@ def trace_script(script: Sequence[Parsed], session: Session) -> Analysis:
         )
         if session.gaps:
             text = excerpt(parsed)
-            gaps += [Gap(index, text, cause) for cause in list(session.gaps)[:_MAX_GAPS_PER_STATEMENT]]
+            gaps += [
+                Gap(index, text, cause[:_CAUSE_LENGTH])
+                for cause in list(session.gaps)[:_MAX_GAPS_PER_STATEMENT]
+            ]
     for index in _rolled_back(script):
         statements[index] = replace(statements[index], rolled_back=True)
     return Analysis(sorted_tables(inputs), *ledger.results(), tuple(statements), tuple(gaps))
@@ -50,8 +54,8 @@ def trace_script(script: Sequence[Parsed], session: Session) -> Analysis:
 
 def _trace_statement(parsed: Parsed, session: Session, ledger: Ledger) -> None:
     session.tables_only = parsed.tables_only
-    if parsed.gap:
-        session.gaps[parsed.gap] = None
+    if parsed.gap:  # first, so that it is never among those cut off
+        session.gaps = {parsed.gap: None, **session.gaps}
     try:
         with room_to_recurse(parsed.depth):
             _trace(parsed.plan, Scope(session, trace_query), ledger)

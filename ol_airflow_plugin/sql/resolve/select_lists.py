@@ -62,7 +62,9 @@ def _select_item(node: exp.Expr, scope: Scope) -> list[Item]:
         scope.influences |= derived(field.origins, "JOIN")
         if not alias or scope.dialect.name == "duckdb":
             return _generated(value, field._replace(name=alias), scope)
-    return [field._replace(name=alias or field.name or _implicit_name(value, scope))]
+    if scope.dialect.name in ("sqlite", "duckdb"):  # these spell it as the table does, not as the query
+        alias = alias or field.name
+    return [field._replace(name=alias or _implicit_name(value, scope) or field.name)]
 
 
 def _generated(call: exp.Expr, field: Field, scope: Scope) -> list[Item]:

@@ -105,6 +105,8 @@ class Session:
             return self.create_temporary(name, Relation([Wildcard(origins=unknown(cause))], unknown(cause)))
         candidates = self._candidates(name)
         table = next((table for table in candidates if self._exists(table)), None)
+        if table is None and len(name) == 1 and self.dialect.name == "postgres" and name[0].startswith("pg_"):
+            table = self._candidates(("pg_catalog", *name))[0]
         if table is None and len(candidates) > 1:
             self.gaps[f"{name[-1]} may be in a later schema of the search path"] = None
         return self._dataset(table or candidates[0])

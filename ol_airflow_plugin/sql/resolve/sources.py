@@ -7,7 +7,7 @@ from sqlglot import exp
 from ..syntax.plans import File, Name
 from .expressions import trace, trace_field, trace_optional
 from .pivots import matched, pivoted
-from .relations import NOTHING, Dataset, Field, Item, Relation, Wildcard, derived, unknown
+from .relations import NOTHING, Dataset, Field, Item, Relation, derived, unknown
 from .scope import Scope, Source
 from .stars import without
 from .structs import element_of
@@ -230,7 +230,9 @@ def _named_source(node: exp.Expr, name: Name | File, alias: str, columns: list[s
                 scope.session.reads.update(dict.fromkeys(rows.datasets))
             return Source(label, rows.renamed(columns), is_aliased=bool(alias))
         if lowered in _NOT_TABLES.get(scope.dialect.name, ()):
-            return Source(label, Relation([Wildcard(is_fallback=True)]))
+            return Source(
+                label, Relation([Field("number" if lowered[-1] == "numbers" else "dummy", NOTHING)])
+            )
         if len(name) > 1 and _is_array_path(name, scope):
             array = exp.Column(this=exp.to_identifier(name[1]), table=exp.to_identifier(name[0]))
             return function_source(array, alias or name[-1], columns, scope)

@@ -40,7 +40,7 @@ def expand_star(node: exp.Expr, scope: Scope, trace_field: TraceField) -> list[I
         return _like(items, node.expression.name, keep=not node.args.get("negate"))
     else:
         return _matching(expand_star(node.this, scope, trace_field), f"^(?:{node.expression.name})$")
-    scope.session.spend(len(items))
+    scope.session.spend(len(items) // 4)
     return _modified(list(items), star, scope, trace_field)
 
 

@@ -63,6 +63,8 @@ def _files(call: exp.Expr) -> list[File]:
 
 def _returned(call: exp.Expr, name: str, alias: str, listed: int, scope: Scope) -> list[Item]:
     origins = trace(call, scope, "TRANSFORMATION")
+    if not _BUILT_IN.fullmatch(name) and call.find(exp.Table):
+        origins = NOTHING  # which of a table's columns it passes on, only the function knows
     defined = [
         scope.name_of(node.this) for node in call.find_all(*_COLUMN_DEFINITIONS, bfs=False) if node.this
     ]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 
 from ..dialects import Dialect, word_set
-from .lexer import NUMBER, PARAMETER, QUOTED, STRING, SYMBOL, WORD, Token
+from .lexer import NUMBER, PARAMETER, QUOTED, STRING, SYMBOL, WORD, Token, words
 from .plans import UNKNOWN_NAME, Name
 
 OPENERS = frozenset("([{")
@@ -72,6 +72,10 @@ def closing(tokens: list[Token], opener: int) -> int:
             if not depth:
                 return index
     return len(tokens)
+
+
+def enclosed(tokens: list[Token]) -> list[Token]:
+    return [*words("("), *tokens, *words(")")]
 
 
 def starts_query(tokens: list[Token], index: int = 0) -> bool:

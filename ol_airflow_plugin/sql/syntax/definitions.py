@@ -35,6 +35,9 @@ _OTHER_OBJECTS = word_set(
 )
 _CONSTRAINTS = word_set("CONSTRAINT PRIMARY FOREIGN UNIQUE CHECK FULLTEXT SPATIAL")
 _INDEXES = word_set("KEY INDEX PROJECTION PERIOD EXCLUDE")
+_TRUNCATE_OPTIONS = word_set(
+    "RESTART CONTINUE CASCADE RESTRICT PARTITION WITH DROP REUSE PRESERVE PURGE ON SYNC SETTINGS WAIT NOWAIT"
+)
 _TAILS = (
     ("WITH", "NO"),
     ("WITH", "DATA"),
@@ -74,7 +77,7 @@ def read_create(cursor: Cursor, fragments: Fragments) -> Plan:
             name = [Token(QUOTED, plan.table[-1])]
             cte = [*words("WITH RECURSIVE"), *name, *tokens[:start], *words("("), *tokens[start:]]
             plan = plan._replace(query=fragments.query(cte + words(") SELECT * FROM") + name))
-    elif not tokens or (is_view and find(tokens, ("USING",)) == len(tokens)):
+    elif len(tokens) < 2 or (is_view and find(tokens, ("USING",)) == len(tokens)):
         raise Unreadable
     return _with_clauses(cursor.over(tokens[:start]), plan)
 
@@ -211,6 +214,8 @@ def read_truncate(cursor: Cursor, _: Fragments) -> Plan:
     _table_or_view(cursor)
     cursor.take("IF", "EXISTS")
     names = _names(cursor)
+    if not cursor.done and cursor.key not in _TRUNCATE_OPTIONS:
+        raise Unreadable
     is_partial = any(token.key in ("PARTITION", "PARTITIONS") for token in cursor.rest())
     return Touch("truncate", names, None if is_partial else "TRUNCATE")
 
@@ -220,6 +225,14 @@ def read_refresh(cursor: Cursor, _: Fragments) -> Plan:
         return Inert()
     cursor.take("CONCURRENTLY")
     return Touch("other", (cursor.name(),), "OVERWRITE", is_view=True, materialized=True)
+
+
+def read_restore(cursor: Cursor, _: Fragments) -> Plan:
+    cursor.next()
+    if cursor.dialect.name not in ("databricks", "spark"):
+        return Inert(gap="changes tables that it does not name")
+    cursor.take("TABLE")
+    return Touch("other", (cursor.name(),), "OVERWRITE")
 
 
 def read_rename(cursor: Cursor, _: Fragments) -> Plan:

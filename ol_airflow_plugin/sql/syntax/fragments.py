@@ -4,19 +4,16 @@ from __future__ import annotations
 
 import logging
 import re
-import sys
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, partial
 
 import sqlglot
 from sqlglot import exp
 
 from ..dialects import GENERIC, Dialect, word_set
 from ..limits import MAX_NESTING, LimitExceeded
-from .cursor import CLOSERS, OPENERS, Unreadable, key_at
+from .cursor import Unreadable, enclosed, key_at
+from .depth import nesting, with_stack_for
 from .lexer import NUMBER, PARAMETER, QUOTED, STAGE, STRING, WORD, Token, words
 from .plans import UNKNOWN_NAME
 from .rewrites import simplified
@@ -25,46 +22,13 @@ from .skim import skim
 _SELECT, _SELECT_FROM = words("SELECT"), words("SELECT * FROM")
 _BEFORE_A_STRING = word_set("DATE TIME TIMESTAMP TIMESTAMPTZ DATETIME INTERVAL ZONE ESCAPE SEPARATOR")
 _UNSAFE_IN_STRING = re.compile(r"['\\]")
-_PREFIXES = word_set("NOT - + ~ ! @ PRIOR INTERVAL BINARY SELECT WITH FROM LATERAL DISTINCT")
-# sqlglot descends through about 25 calls for each level of nesting.
-_FRAMES_PER_LEVEL = 40
-_SHALLOW = 12
+# sqlglot backtracks, on some texts exponentially. These bound the nodes that it may build.
+_SPARE_NODES = 5_000
 _NODES_PER_TOKEN = 20
 
 _parsing: ContextVar[bool] = ContextVar("parsing", default=False)
-_recursion_lock = threading.RLock()
 # sqlglot logs SQL that it does not understand, credentials and all. Its other users keep their logs.
 logging.getLogger("sqlglot").addFilter(lambda _record: not _parsing.get())
-
-
-def nesting(tokens: list[Token]) -> int:
-    """How deep a parser must recurse: brackets, CASE, and runs of prefix operators."""
-    depth = deepest = prefixes = 0
-    for token in tokens:
-        key = token.key
-        prefixes = prefixes + 1 if key in _PREFIXES else 0
-        if key in OPENERS or key == "CASE":
-            depth += 1
-        elif key in CLOSERS or key == "END":
-            depth = max(0, depth - 1)
-        if depth + prefixes > deepest:
-            deepest = depth + prefixes
-    return deepest
-
-
-@contextmanager
-def room_to_recurse(depth: int) -> Iterator[None]:
-    """Python's default limit would stop sqlglot at about 40 levels, which generated SQL reaches."""
-    if depth <= _SHALLOW:
-        yield
-        return
-    with _recursion_lock:
-        before = sys.getrecursionlimit()
-        sys.setrecursionlimit(before + min(depth, MAX_NESTING) * _FRAMES_PER_LEVEL)
-        try:
-            yield
-        finally:
-            sys.setrecursionlimit(before)
 
 
 @cache
@@ -105,7 +69,7 @@ class Fragments:
         if not tokens:
             raise Unreadable
         # In parentheses, since T-SQL reads `a = b` in a select list as an alias.
-        return self.select_list([*words("("), *tokens, *words(")")])[0]
+        return self.select_list(enclosed(tokens))[0]
 
     def _parse(self, tokens: list[Token]) -> exp.Expr | None:
         sql = _render(tokens, self.dialect)
@@ -114,12 +78,12 @@ class Fragments:
             # Some of a dialect's function builders reject valid calls that generic SQL takes as they come.
             for name in dict.fromkeys((self.dialect.name, GENERIC.name)):
                 grammar = _grammar(name)
-                parser = grammar.parser(max_nodes=1000 + _NODES_PER_TOKEN * len(tokens))
+                parser = grammar.parser(max_nodes=_SPARE_NODES + _NODES_PER_TOKEN * len(tokens))
                 try:
-                    return parser.parse(grammar.tokenize(sql), sql)[0]
-                except RecursionError:
-                    raise LimitExceeded("nested too deeply") from None
+                    return with_stack_for(len(tokens), partial(parser.parse, grammar.tokenize(sql), sql))[0]
                 except Exception as error:  # sqlglot also lets IndexError and the like escape
+                    if RecursionError in (type(error), type(error.__cause__), type(error.__context__)):
+                        raise LimitExceeded("nested too deeply") from None
                     if "Maximum number of AST nodes" in str(error)[:40]:
                         raise LimitExceeded("too complex to parse") from None
                 sql = _render(tokens, GENERIC)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from sqlglot import exp
 
 from ..dialects import word_set
-from .cursor import Cursor, Unreadable, closing, find, key_at, split, top_level
+from .cursor import Cursor, Unreadable, closing, enclosed, find, key_at, split, starts_query, top_level
 from .fragments import Fragments
 from .lexer import NUMBER, PARAMETER, QUOTED, STRING, WORD, Token, words
 from .plans import PROCEDURE_CALL, Assignment, File, Insert, InsertTarget, Plan, Returning, Several
@@ -192,18 +192,22 @@ def _end_of_source(cursor: Cursor) -> int:
 
 
 def _read_rows(cursor: Cursor, fragments: Fragments) -> exp.Expr | None:
-    """Rows of constants carry no lineage, and are not worth parsing."""
+    """Rows of constants carry no lineage, and rows that differ only in constants carry the same."""
     tokens = cursor.until(("AS",))
-    rows = []
+    shapes = {}
     for row in split(tokens):
-        if not all(token.kind in (STRING, NUMBER, PARAMETER) or token.key in _PUNCTUATION for token in row):
-            rows.append(row[1:] if row[0].key == "ROW" else row)
+        shape = tuple(
+            "" if token.kind in (STRING, NUMBER, PARAMETER) else token.key or token.text for token in row
+        )
+        if not _PUNCTUATION.issuperset(filter(None, shape)):
+            shapes[shape] = row[1:] if row[0].key == "ROW" else row
+    rows = list(shapes.values())
     if not tokens:
         raise Unreadable
     if not rows:
         return None
-    if rows[0][0].key != "(":  # Spark: VALUES 1, 2. Oracle: VALUES record
-        rows = [[*words("("), *row, *words(")")] for row in rows]
+    # In Trino and Spark a row of one value needs no parentheses.
+    rows = [row if row[0].key == "(" and not starts_query(row[1:2]) else enclosed(row) for row in rows]
     tuples = [exp.Tuple(expressions=list(_row_values(cursor.over(row), fragments))) for row in rows]
     return exp.Values(expressions=tuples)
 

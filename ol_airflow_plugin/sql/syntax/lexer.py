@@ -77,7 +77,7 @@ def _pattern(dialect: Dialect) -> re.Pattern[str]:
     if name != "snowflake":
         parameters.append(r"\{\w*\}" if name not in ("duckdb", "clickhouse") else r"\{\w+\}")
     if name not in ("tsql", "snowflake", "oracle"):
-        parameters.append(r"(?<![<@])@@?[^\W\d]\w*")
+        parameters.append(r"(?<![<@\w`])@@?[^\W\d]\w*")
 
     word = {
         "tsql": r"[\w#@][\w#@$]*",
@@ -92,7 +92,7 @@ def _pattern(dialect: Dialect) -> re.Pattern[str]:
         "block_comment": r"/\*",
         # Long runs of constant rows or list members say nothing that the first one does not.
         "constant_rows": rf"(?:,\s*\({literal}(?:,{literal})*\)\s*){{8,500}}",
-        "constant_list": rf"(?i:IN)\s*\({literal}(?:,{literal}){{8,}}\)",
+        "constant_list": rf"(?i:IN)\s*\({literal}(?:,{literal}){{8,100000}}\)",
         "q_quote": r"[nN]?[qQ]'\S" if name == "oracle" else None,
         "dollar_quote": r"\$(?:[^\W\d]\w*)?\$" if dialect.dollar_quotes else None,
         STRING: "|".join(strings),
@@ -206,7 +206,8 @@ class _Lexer:
         if last.kind == SYMBOL and last.key not in (")", "]"):
             return False
         if text[0] == "?":
-            return self.dialect.name == "postgres" and last.key not in _BEFORE_A_VALUE
+            has_operator = self.dialect.name in ("postgres", "clickhouse", "databricks")
+            return has_operator and last.key not in _BEFORE_A_VALUE
         if text[0] == "%":
             return not spaced and last.key not in _BEFORE_A_VALUE and not last.text.endswith("_")
         return not spaced

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ..dialects import Dialect
-from .cursor import closing, key_at
-from .lexer import PARAMETER, STRING, Token, tokenize, words
+from .cursor import closing, enclosed, key_at, split, starts_query
+from .lexer import NUMBER, PARAMETER, STRING, WORD, Token, tokenize, words
 
 # A rule looks at the token at an index. It returns what replaces the tokens from there up to an end.
 Rewrite = tuple[list[Token], int] | None
@@ -63,7 +63,130 @@ def _table_hint(tokens: list[Token], index: int, dialect: Dialect) -> Rewrite:
     return None
 
 
+def _json_arrow(tokens: list[Token], index: int, dialect: Dialect) -> Rewrite:
+    """As an argument, `doc -> 'key'` would be read as a lambda, and the column lost."""
+    if key_at(tokens, index + 1) != ">" or key_at(tokens, index + 2) == ">" or index + 2 >= len(tokens):
+        return None
+    has_lambdas = dialect.name not in ("postgres", "mysql", "sqlite")
+    is_json = not has_lambdas or (dialect.name in ("duckdb", "") and tokens[index + 2].kind == STRING)
+    return (words("+"), index + 2) if is_json else None
+
+
+def _chained_call(tokens: list[Token], index: int, _: Dialect) -> Rewrite:
+    """In `f(a).g(b)`, sqlglot would no longer see `a` as a column."""
+    is_chained = key_at(tokens, index - 1) in (")", "]") and key_at(tokens, index + 2) == "("
+    return ([*words("+"), Token(WORD, "method")], index + 2) if is_chained else None
+
+
+def _using(tokens: list[Token], index: int, dialect: Dialect) -> Rewrite:
+    """ORDER BY a USING >, and T-SQL's PARSE(a AS date USING 'en-US')."""
+    is_culture = dialect.name == "tsql" and index + 1 < len(tokens) and tokens[index + 1].kind == STRING
+    return ([], index + 2) if is_culture or key_at(tokens, index + 1) in ("<", ">") else None
+
+
+def _version_suffix(tokens: list[Token], index: int, dialect: Dialect) -> Rewrite:
+    """Delta's `table@v3`."""
+    if dialect.name in ("databricks", "spark") and not tokens[index].spaced:
+        return [], index + 2
+    return None
+
+
+def _stream(tokens: list[Token], index: int, dialect: Dialect) -> Rewrite:
+    if dialect.name != "databricks" or key_at(tokens, index - 1) not in ("FROM", "JOIN"):
+        return None
+    if key_at(tokens, index + 1) == "(":
+        end = closing(tokens, index + 1)
+        return tokens[index + 2 : end], end + 1
+    return ([], index + 1) if key_at(tokens, index + 2) in (".", "(") or index + 2 == len(tokens) else None
+
+
+def _changes_of_table(tokens: list[Token], index: int, dialect: Dialect) -> Rewrite:
+    if key_at(tokens, index + 1) != "(" or tokens[index + 2].kind != STRING:
+        return None
+    return tokenize(tokens[index + 2].text, dialect)[0], closing(tokens, index + 1) + 1
+
+
+def _bulk_file(tokens: list[Token], index: int, _: Dialect) -> Rewrite:
+    if key_at(tokens, index + 2) != "BULK":
+        return None
+    end = closing(tokens, index + 1) + 1
+    return [*words("read_files ("), tokens[index + 3], *words(")")], end
+
+
+def _model_call(tokens: list[Token], index: int, dialect: Dialect) -> Rewrite:
+    """Of ML.PREDICT(MODEL m, TABLE t, ...), only the input is data."""
+    if dialect.name != "bigquery" or [key_at(tokens, index + n) for n in (1, 3, 4)] != [".", "(", "MODEL"]:
+        return None
+    end = closing(tokens, index + 3)
+    inputs = [argument for argument in split(tokens[index + 4 : end]) if starts_query(argument)]
+    name = Token(WORD, "ml_" + tokens[index + 2].text)
+    return [name, *enclosed(simplified(inputs[0], dialect) if inputs else [])], end + 1
+
+
+def _second_limit(tokens: list[Token], index: int, dialect: Dialect) -> Rewrite:
+    """ClickHouse's LIMIT 1 BY a LIMIT 5."""
+    is_plain = index + 1 < len(tokens) and tokens[index + 1].kind in (NUMBER, PARAMETER)
+    is_last = key_at(tokens, index + 2) in ("", ")", "SETTINGS", "FORMAT", "UNION")
+    return ([], index + 2) if dialect.name == "clickhouse" and is_plain and is_last else None
+
+
+def _settings(tokens: list[Token], index: int, dialect: Dialect) -> Rewrite:
+    if dialect.name != "clickhouse" or key_at(tokens, index + 2) != "=" or key_at(tokens, index - 1) == ".":
+        return None
+    end = index + 4
+    while key_at(tokens, end) == "," and key_at(tokens, end + 2) == "=":
+        end += 4
+    return [], end
+
+
+def _partition_clause(tokens: list[Token], index: int, dialect: Dialect) -> Rewrite:
+    """Oracle's `t PARTITION FOR (1)`, and `t PARTITION BY (a) RIGHT JOIN`."""
+    if dialect.name != "oracle" or key_at(tokens, index + 2) != "(":
+        return None
+    end = closing(tokens, index + 2) + 1
+    is_dropped = key_at(tokens, index + 1) == "FOR" or key_at(tokens, end) in ("LEFT", "RIGHT", "ON")
+    return ([], end) if is_dropped else None
+
+
+def _call_as(replacement: str, *dialects: str) -> Rule:
+    """Replace a call, with its arguments, that has no bearing on lineage."""
+
+    def rule(tokens: list[Token], index: int, dialect: Dialect) -> Rewrite:
+        if dialect.name not in dialects or key_at(tokens, index + 1) != "(":
+            return None
+        return words(replacement), closing(tokens, index + 1) + 1
+
+    return rule
+
+
+def _function_as(name: str, *dialects: str) -> Rule:
+    def rule(tokens: list[Token], index: int, dialect: Dialect) -> Rewrite:
+        is_call = key_at(tokens, index + 1) == "(" and key_at(tokens, index - 1) not in (".", "AS")
+        return (words(name), index + 1) if is_call and (not dialects or dialect.name in dialects) else None
+
+    return rule
+
+
 _RULES: dict[str, Rule] = {
-    "WITH": _table_hint,
+    "-": _json_arrow,
+    ".": _chained_call,
+    "@": _version_suffix,
+    "GET_FORMAT": _call_as("NULL", "mysql"),
+    "IDENTITY": _call_as("NULL", "tsql"),
+    "LIMIT": _second_limit,
+    "ML": _model_call,
+    "OPENROWSET": _bulk_file,
+    "OPTION": _call_as("", "tsql"),
+    "PARSE": _function_as("CAST", "tsql"),
+    "PARTITION": _partition_clause,
+    "SETTINGS": _settings,
+    "STREAM": _stream,
     "TABLE": _table_query,
+    "TABLE_CHANGES": _changes_of_table,
+    "TRY_PARSE": _function_as("CAST", "tsql"),
+    "USING": _using,
+    "WITH": _table_hint,
+    # sqlglot drops an argument of each of these.
+    **dict.fromkeys(("DATE_BIN", "TIME_BUCKET", "ISNULL", "JSON_EXTRACT_PATH_TEXT"), _function_as("plain")),
+    **dict.fromkeys(("DATE", "TIMESTAMP"), _function_as("plain", "mysql", "sqlite")),
 }

@@ -8,8 +8,9 @@ from typing import NamedTuple
 from ..dialects import Dialect
 from ..limits import MAX_CHARACTERS, MAX_NESTING, MAX_TOKENS, SKIMMED_TOKENS, LimitExceeded
 from .cursor import CLOSERS, OPENERS
-from .fragments import Fragments, nesting, room_to_recurse
-from .lexer import BROKEN, QUOTED, SYMBOL, WORD, Token, tokenize
+from .depth import nesting, room_to_recurse
+from .fragments import Fragments
+from .lexer import BROKEN, SYMBOL, WORD, Token, tokenize
 from .plans import Inert, Plan, Read
 from .rewrites import with_literal_names
 from .splitter import Piece, split_script
@@ -41,14 +42,18 @@ def parse_script(sql: str, dialect: Dialect) -> tuple[Parsed, ...]:
 
 def _parse(sql: str, dialect: Dialect) -> tuple[Parsed, ...]:
     tokens, whole = tokenize(sql, dialect)
-    if whole:
-        parsed = (_parse_piece(piece, dialect) for piece in _pieces(tokens, dialect))
+    pieces, all_pieces = _pieces(tokens if whole else tokens[: SKIMMED_TOKENS + 1], dialect)
+    if whole and all_pieces:
+        parsed = (_parse_piece(piece, dialect) for piece in pieces)
         return tuple(statement for statement in parsed if not _is_empty_control(statement))
-    # The last token may be cut short, and a name cut short is a wrong name.
-    end = min(SKIMMED_TOKENS, len(tokens)) - 1
-    while end > 0 and (tokens[end].key == "." or tokens[end - 1].key == "."):
-        end -= 1
-    skimmed = [tables_only(piece, dialect, None) for piece in _pieces(tokens[: max(0, end)], dialect)]
+    skimmed, left = [], SKIMMED_TOKENS
+    for piece in pieces:
+        if len(piece.tokens) >= left:
+            if start := _cut(piece.tokens, left):
+                skimmed.append(tables_only(piece._replace(tokens=start), dialect, None))
+            break
+        skimmed.append(tables_only(piece, dialect, None))
+        left -= len(piece.tokens) + 1
     last = skimmed.pop() if skimmed else Parsed(Piece([]), Inert("unreadable"))
     return (*skimmed, last._replace(gap=TOO_LONG))
 
@@ -56,9 +61,26 @@ def _parse(sql: str, dialect: Dialect) -> tuple[Parsed, ...]:
 _parse_cached = lru_cache(maxsize=16)(_parse)
 
 
-def _pieces(tokens: list[Token], dialect: Dialect) -> list[Piece]:
-    pieces = split_script(tokens, dialect)
-    return [piece._replace(tokens=with_literal_names(piece.tokens, dialect)) for piece in pieces]
+def _cut(tokens: list[Token], end: int) -> list[Token]:
+    """The tokens before the last space up to `end`, since part of a name is a wrong name."""
+    end = max(0, min(end, len(tokens) - 1))
+    while end and not tokens[end].spaced:
+        end -= 1
+    return tokens[:end]
+
+
+def _pieces(tokens: list[Token], dialect: Dialect) -> tuple[list[Piece], bool]:
+    """The statements, and whether they are all there: quoted blocks count towards the limit too."""
+    pieces, count = [], 0
+    try:
+        for piece in split_script(tokens, dialect):
+            pieces.append(piece._replace(tokens=with_literal_names(piece.tokens, dialect)))
+            count += len(piece.tokens)
+            if count > MAX_TOKENS:
+                return pieces, False
+    except LimitExceeded:
+        return pieces, False
+    return pieces, True
 
 
 def _is_empty_control(statement: Parsed) -> bool:
@@ -102,14 +124,13 @@ def _is_well_formed(tokens: list[Token]) -> bool:
 
 
 def excerpt(statement: Parsed) -> str:
-    """The statement's beginning, with `?` for each literal."""
-    # Where the syntax is unknown, a quoted name may be a string, and a word the inside of one.
+    """The statement's beginning, with `?` for each literal and quoted name."""
+    # A quoted name may be a string. Where the syntax is unknown, so may a word be the inside of one.
     unreadable = isinstance(statement.plan, Inert) and statement.plan.kind == "unreadable"
     tokens = statement.piece.tokens
-    shown = (WORD, SYMBOL) if isinstance(statement.plan, Inert) else (WORD, SYMBOL, QUOTED)
     text = ""
     for index, token in enumerate(tokens):
-        is_shown = token.kind in shown and not token.text[:1].isdigit()
+        is_shown = token.kind in (WORD, SYMBOL) and not token.text[:1].isdigit()
         text += " " * token.spaced + (token.text if is_shown else "?")
         hides_rest = (unreadable and (not is_shown or index >= 7)) or any(
             part in token.key for part in _BEFORE_A_SECRET

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from ..dialects import Dialect, word_set
+from ..limits import SKIMMED_TOKENS, LimitExceeded
 from .cursor import find, key_at
 from .lexer import BATCH_END, STRING, WORD, Token, tokenize
 from .tsql_batches import separate_statements
@@ -162,9 +163,12 @@ class _Splitter:
         body = _quoted_block(tokens)
         if body is not None and self.quoted_blocks < _MAX_QUOTED_BLOCKS:
             inner, whole = tokenize(body, self.dialect)
-            if whole:
-                yield from _Splitter(self.dialect, self.quoted_blocks + 1).pieces(inner)
-                return
+            yield from _Splitter(self.dialect, self.quoted_blocks + 1).pieces(
+                inner if whole else inner[: SKIMMED_TOKENS + 1]
+            )
+            if not whole:
+                raise LimitExceeded
+            return
         yield self._piece(tokens, "statement")
 
 

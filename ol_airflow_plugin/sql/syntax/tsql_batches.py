@@ -26,6 +26,8 @@ def separate_statements(tokens: list[Token]) -> list[Token]:
         if key == ";":
             head, depth, cases = "", 0, 0
         elif key in ("(", ")"):
+            if not depth and key_at(tokens, index + 1) == "SELECT":
+                seen.add("SELECT")
             depth += 1 if key == "(" else -1
             head = head or key
         elif depth > 0:

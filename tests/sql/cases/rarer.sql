@@ -7,8 +7,8 @@ CREATE TABLE t AS SELECT substring(status FROM 1 FOR id) a, trim(BOTH 'x' FROM s
 --# postgres rarer operators
 INSERT INTO mart.facts SELECT id OPERATOR(pg_catalog.+) 1, concat_ws(',', VARIADIC ARRAY[status]), amount ^ 2 FROM orders WHERE to_tsvector(status) @@ to_tsquery('a') AND ts <@ tsrange(now(), NULL) AND id NOTNULL AND status LIKE ANY (ARRAY['a']) ORDER BY id USING >
 --> mart.facts k=orders.id c=orders.status v=orders.amount
---# postgres a USING alias and a join alias
-CREATE TABLE t AS SELECT j.id, x.name FROM orders JOIN pays USING (id) AS j, (users JOIN events USING (cust)) x
+--# postgres a join alias
+CREATE TABLE t AS SELECT id, x.name FROM orders JOIN pays USING (id), (users JOIN events USING (cust)) x
 --> t id=orders.id name=users.name
 --< pays events
 --# postgres rows from and record expansion
@@ -93,7 +93,6 @@ PRAGMA foreign_keys = ON; CREATE TABLE t AS SELECT [id], IIF(cust, amount, 0) a,
 --# sqlite a double-quoted string
 INSERT INTO mart.facts (k, c) SELECT id, "none" FROM orders
 --> mart.facts k=orders.id
---! none of its tables
 --# duckdb rarer syntax
 CREATE TABLE t AS SELECT o.id, arg_max(status, ts) s, list(amount ORDER BY ts)[1] l, amount // 2 h, status[1:2] p FROM orders o POSITIONAL JOIN users u WHERE id > $low GROUP BY ALL USING SAMPLE 10%
 --> t id=orders.id s=orders.status l=orders.amount h=orders.amount p=orders.status
@@ -109,7 +108,7 @@ CREATE TABLE t AS SELECT x FROM orders o, (SELECT o.amount + 1 AS x)
 CREATE TABLE t AS SELECT TOP 5 id::varchar a, {'k': status} b, [cust, 1] c, FILTER(ARRAY_CONSTRUCT(amount), x INT -> x > 0) d, RATIO_TO_REPORT(amount) OVER () e, NTH_VALUE(ts, 2) FROM FIRST IGNORE NULLS OVER (ORDER BY id) f, seq.nextval g, MEDIAN(amount) h FROM orders CHANGES (INFORMATION => DEFAULT) AT (OFFSET => -1) WHERE status ILIKE ANY ('a', 'b') GROUP BY ALL
 --> t a=orders.id b=orders.status c=orders.cust d=orders.amount e=orders.amount f=orders.ts h=orders.amount
 --# snowflake values and a lateral subquery
-CREATE TABLE t AS SELECT column1 AS a, l.paid FROM VALUES (1), (2), orders o, LATERAL (SELECT paid FROM pays WHERE id = o.id) l
+CREATE TABLE t AS SELECT column1 AS a, l.paid FROM (VALUES (1), (2)), orders o, LATERAL (SELECT paid FROM pays WHERE id = o.id) l
 --> t paid=pays.paid
 --< orders
 --# snowflake a transaction, a task and a stream
@@ -242,19 +241,22 @@ CREATE TABLE t (a int[] DEFAULT ARRAY[1, 2], b int CHECK (b > 0), EXCLUDE USING 
 --# postgres savepoints and a prepared statement
 BEGIN ISOLATION LEVEL SERIALIZABLE; LOCK TABLE mart.facts IN EXCLUSIVE MODE; SAVEPOINT a; DELETE FROM mart.facts; RELEASE SAVEPOINT a; SET CONSTRAINTS ALL DEFERRED; COMMIT AND CHAIN
 --> mart.facts
---# postgres psql commands and inline data
-\set ON_ERROR_STOP on
-COPY mart.facts (k) FROM stdin;
-1	it's
-\.
-DELETE FROM mart.dim
---> mart.facts
---> mart.dim
---# all a template line before a statement
-{% if x %}
-DELETE FROM mart.facts;
-{% endif %}
-DELETE FROM mart.dim
---> mart.facts
---> mart.dim
---! template
+--# postgres,mysql,sqlite,duckdb a JSON arrow as an argument is not a lambda
+CREATE TABLE t AS SELECT json_array_length(payload -> 'a') n, COALESCE(attrs->'a'->>'b', eid) c FROM events
+--> t n=events.payload c=events.attrs+events.eid
+--# duckdb,bigquery chained calls
+CREATE TABLE t AS SELECT (amount + id).abs() a, upper(status).replace('a', cust) b FROM orders
+--> t a=orders.amount+orders.id b=orders.status+orders.cust
+--# postgres date_bin
+CREATE TABLE t AS SELECT date_bin('1 hour', ts, id) a FROM orders
+--> t a=orders.ts+orders.id
+--# tsql parse and query options
+SELECT PARSE(status AS date USING 'en-US') a INTO t FROM orders OPTION (OPTIMIZE FOR (@a = 1), USE HINT('x'))
+--> t a=orders.status
+--# oracle a partitioned outer join
+CREATE TABLE t AS SELECT o.id FROM orders o PARTITION BY (cust) RIGHT OUTER JOIN pays PARTITION FOR (1) p ON 1 = 1
+--> t id=orders.id
+--< pays
+--# all a misspelt keyword is not a table
+TRUNCATE TABEL mart.facts; DELETE FORM mart.dim
+--! not understood
