@@ -8,7 +8,18 @@ from ..dialects import word_set
 from .cursor import Cursor, Unreadable, closing, enclosed, find, key_at, split, starts_query, top_level
 from .fragments import Fragments
 from .lexer import NUMBER, PARAMETER, QUOTED, STRING, WORD, Token, words
-from .plans import PROCEDURE_CALL, Assignment, File, Insert, InsertTarget, Plan, Returning, Several
+from .plans import (
+    PROCEDURE_CALL,
+    UNKNOWN_NAME,
+    Assignment,
+    File,
+    Insert,
+    InsertTarget,
+    Plan,
+    Returning,
+    Several,
+)
+from .transfers import option_files
 
 _MODIFIERS = word_set("LOW_PRIORITY DELAYED HIGH_PRIORITY IGNORE OVERWRITE")
 _AFTER_TARGET = word_set(
@@ -111,13 +122,15 @@ def _skip_to_source(cursor: Cursor) -> None:
 
 
 def _read_target(cursor: Cursor) -> InsertTarget:
-    if cursor.take("LOCAL", "DIRECTORY") or cursor.take("DIRECTORY") or cursor.take("FUNCTION"):
-        options = cursor.until(("SELECT", "WITH", "FROM", "VALUES"))
-        strings = [token.text for token in options if token.kind == STRING]
-        paths = [text for text in strings if "/" in text]
-        if not strings:
-            raise Unreadable
-        return InsertTarget(File((paths or strings)[0]))
+    if cursor.take("LOCAL", "DIRECTORY") or cursor.take("DIRECTORY"):
+        files = option_files(words("PATH") + cursor.until(("SELECT", "WITH", "FROM", "VALUES")))
+        return InsertTarget(files[0] if files else (UNKNOWN_NAME,))
+    if cursor.dialect.name == "clickhouse" and cursor.take("FUNCTION"):
+        # Only the first argument is a location. Later ones can be credentials.
+        writes_files, arguments = cursor.next().key in ("S3", "GCS", "URL", "FILE", "HDFS"), cursor.group()
+        cursor.until(("SELECT", "WITH", "VALUES", "FORMAT"))
+        is_named = writes_files and arguments and arguments[0].kind == STRING
+        return InsertTarget(File(arguments[0].text) if is_named else (UNKNOWN_NAME,))
     target = InsertTarget(cursor.name())
     while True:
         if cursor.key in ("WITH", "OPTIONS") and cursor.peek() == "(" and cursor.dialect.name != "clickhouse":

@@ -148,6 +148,17 @@ def _partition_clause(tokens: list[Token], index: int, dialect: Dialect) -> Rewr
     return ([], end) if is_dropped else None
 
 
+def _star_modifiers(tokens: list[Token], index: int, dialect: Dialect) -> Rewrite:
+    """ClickHouse takes REPLACE before EXCEPT too."""
+    if key_at(tokens, index - 1) != "*" or key_at(tokens, index + 1) != "(":
+        return None
+    middle = closing(tokens, index + 1) + 1
+    if dialect.name != "clickhouse" or key_at(tokens, middle) != "EXCEPT":
+        return None
+    end = closing(tokens, middle + 1) + 1 if key_at(tokens, middle + 1) == "(" else middle + 2
+    return tokens[middle:end] + tokens[index:middle], end
+
+
 def _call_as(replacement: str, *dialects: str) -> Rule:
     """Replace a call, with its arguments, that has no bearing on lineage."""
 
@@ -179,6 +190,7 @@ _RULES: dict[str, Rule] = {
     "OPTION": _call_as("", "tsql"),
     "PARSE": _function_as("CAST", "tsql"),
     "PARTITION": _partition_clause,
+    "REPLACE": _star_modifiers,
     "SETTINGS": _settings,
     "STREAM": _stream,
     "TABLE": _table_query,

@@ -260,3 +260,7 @@ CREATE TABLE t AS SELECT o.id FROM orders o PARTITION BY (cust) RIGHT OUTER JOIN
 --# all a misspelt keyword is not a table
 TRUNCATE TABEL mart.facts; DELETE FORM mart.dim
 --! not understood
+--# clickhouse a function that writes elsewhere is not a file
+INSERT INTO FUNCTION remote('host', 'db.t', 'user', 'pass/word') SELECT id FROM orders
+--< orders
+--! run time
