@@ -40,8 +40,8 @@ def run(home: Path, say: Callable[[str], None]) -> Result:
         try:
             return _run_dags(home, port, processes, say)
         finally:
-            say("Stopping Airflow")
             processes.stop()
+            say("Airflow has stopped")
 
 
 def _run_dags(home: Path, port: int, processes: Processes, say: Callable[[str], None]) -> Result:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import secrets
+import signal
 import subprocess
 import sys
 import time
@@ -47,7 +48,8 @@ class Processes:
             time.sleep(0.2)
 
     def stop(self) -> None:
-        self._services.clear()
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # A second Ctrl-C must leave nothing behind.
+            signal.signal(number, signal.SIG_IGN)
         ours: set[psutil.Process] = set()
         for end in (psutil.Process.terminate, psutil.Process.kill):
             ours |= self._ours()

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from datetime import datetime, timezone
+
+from ol_airflow_plugin.demo.home import AIRFLOW_2
+
 
 def main() -> None:
     from airflow.cli.cli_parser import get_parser
@@ -16,8 +20,10 @@ def main() -> None:
     airflow("dags", "reserialize")
     with create_session() as session:
         dag_ids = list(session.scalars(select(DagModel.dag_id)))
+    # Airflow 3 gives a run no date unless asked, and some consumers refuse a run without a data interval.
+    dated = () if AIRFLOW_2 else ("--logical-date", datetime.now(timezone.utc).isoformat())
     for dag_id in dag_ids:
-        airflow("dags", "trigger", dag_id)
+        airflow("dags", "trigger", dag_id, *dated)
 
 
 if __name__ == "__main__":

@@ -74,7 +74,7 @@ def dag_part(dag: Any) -> Json:
     summary = getattr(dag, "timetable_summary", None) or getattr(timetable, "summary", None)
     expression = getattr(timetable, "expression", None) or getattr(timetable, "_expression", None)
     zone = getattr(timetable, "timezone", None) or getattr(timetable, "_timezone", None)
-    if hasattr(timetable, "asset_condition"):
+    if type(timetable).__name__ == "AssetTriggeredTimetable":
         summary = summary or "Asset"
     schedule = {"expression": expression, "timezone": zone and str(getattr(zone, "name", zone))}
     return _attributes(dag, _DAG) | present(

@@ -75,7 +75,7 @@ def dag_run_start(identity: Identity, dag_run: Any, dag: Any, settings: Settings
                 "dagRun": airflow_facets.dag_run_part(dag_run, summary, settings.include_run_conf),
             }
         }
-        start = replace(
+        return replace(
             start, summary=summary, airflow_run_facets=facets | _debug(settings), **_job(None, dag)
         )
     return start
