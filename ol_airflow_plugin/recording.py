@@ -190,7 +190,7 @@ def _commit(plan: Plan, run_id: str, line: bytes) -> None:
         )
         metrics.count("dropped")
         if plan.is_open:
-            plan.spool.count_unwritten()
+            plan.spool.count_writer_drops()
     _announce(plan, line)  # Also after a failure: delivering the backlog may be what makes room.
 
 

@@ -60,8 +60,8 @@ def run(args: argparse.Namespace) -> int:
         "The spool is empty" if drained else f"{after.backlog:,} events still wait after {args.timeout:g} s"
     )
     output.say(f"{state} ({done})." if done else f"{state}.")
-    for error in errors.values():
-        output.say(output.styled(error, "red"), indent=2)
+    for message in errors.values():
+        output.say(output.styled(message, "red"), indent=2)
     if after.rejects:
         output.say(f"{after.rejects:,} rejected events are set aside. `ol-airflow spool` shows why.")
     if after.other_spools:

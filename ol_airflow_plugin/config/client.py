@@ -27,17 +27,38 @@ def merge(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:
     merged = dict(lower)
     for key, value in upper.items():
         below = merged.get(key)
-        mixable = isinstance(value, Mapping) and isinstance(below, Mapping)
-        if mixable and len({str(part["type"]) for part in (value, below) if "type" in part}) < 2:
-            merged[key] = merge(merged[key], value)
+        if isinstance(value, Mapping) and isinstance(below, Mapping):
+            kinds = {str(part["type"]).lower() for part in (value, below) if "type" in part}
+            merged[key] = merge(below, value) if len(kinds) < 2 else value
         else:
             merged[key] = value
     return merged
 
 
+def _with_plain_types(config: Any) -> Any:
+    """A transport in which `type: HTTP` is `http`, also in its auth and its members."""
+    if not isinstance(config, Mapping):
+        return config
+    result = dict(config)
+    if isinstance(kind := config.get("type"), str):
+        result["type"] = kind.strip() if "." in kind else kind.strip().lower()
+    if result.get("type") == "transform" and "transport" in config:
+        result["transport"] = _with_plain_types(config["transport"])
+    if result.get("type") in HTTP_TYPES and "auth" in config:
+        result["auth"] = _with_plain_types(config["auth"])
+    members = config.get("transports") if result.get("type") == "composite" else None
+    if isinstance(members, list):
+        result["transports"] = list(map(_with_plain_types, members))
+    elif isinstance(members, Mapping):
+        result["transports"] = {name: _with_plain_types(member) for name, member in members.items()}
+    return result
+
+
 def transport_of(settings: Settings) -> dict[str, Any] | None:
     """The configured transport, completed from `OPENLINEAGE_URL` and its companions."""
-    transport = merge(settings.client_config.get("transport") or {}, settings.transport)
+    transport: dict[str, Any] = _with_plain_types(
+        merge(settings.client_config.get("transport") or {}, settings.transport)
+    )
     kind = transport.get("type")
     if not kind:
         return merge(_url_transport(settings), transport) if settings.url else None

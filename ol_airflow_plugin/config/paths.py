@@ -7,9 +7,11 @@ import zlib
 
 
 def airflow_home() -> str:
-    return os.path.abspath(
-        os.path.expanduser(os.path.expandvars(os.environ.get("AIRFLOW_HOME", "~/airflow")))
-    )
+    home = os.path.expanduser(os.path.expandvars(os.environ.get("AIRFLOW_HOME", "~/airflow")))
+    try:
+        return os.path.abspath(home)
+    except OSError:  # The working directory is gone.
+        return home
 
 
 def spool_folder(configured: str | None, home: str) -> str:

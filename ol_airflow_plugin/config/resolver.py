@@ -79,7 +79,7 @@ def load_settings(airflow_conf: Any = None, **explicit: Any) -> Settings:
         return _resolve(layers, folders, home)
     except Exception as error:
         problem = f"The settings cannot be read: {type(error).__name__}: {Scrubber().text(str(error))}"
-        return Settings(problems=(problem,), transport_problem=problem, airflow_home="/nonexistent")
+        return Settings(problems=(problem,), transport_problem=problem)
 
 
 def refreshed(settings: Settings) -> Settings:
@@ -120,7 +120,6 @@ def _resolve(layers: tuple[Layer, Layer, Layer], folders: tuple[str, ...], home:
     if arguments.values.keys() & {"url", "transport"}:
         for reading in (environment, file, airflow):
             reading.client.pop("transport", None)
-            reading.broken = None
         if "config_conn_id" not in arguments.values:
             chosen.pop("config_conn_id", None)
     config: dict[str, Any] = {}
@@ -137,9 +136,9 @@ def _resolve(layers: tuple[Layer, Layer, Layer], folders: tuple[str, ...], home:
         loaded_from=(path, state, layers) if path else None,
     )
     problems = [problem for reading in readings for problem in reading.problems]
-    broken = next((reading.broken for reading in readings if reading.broken), None)
+    broken = None
     if not settings.transport_config and not settings.config_conn_id:
-        broken = broken or environment.wrong_url or file.wrong_url or airflow.wrong_url or arguments.wrong_url
+        broken = next((reading.broken for reading in reversed(readings) if reading.broken), None)
         if config.get("transport") and not broken:
             broken = f"The transport in {origins['client.transport']} needs a `type`, such as http or kafka."
             problems.append(broken)
@@ -157,7 +156,6 @@ class _Reading:
         self.origins: dict[str, str] = {}
         self.problems = list(layer.problems)
         self.broken = layer.problems[-1] if layer.unreadable else None
-        self.wrong_url: str | None = None
         self.client: dict[str, Any] = {}
         self.client_origins = dict.fromkeys(client.SECTIONS, layer.client_origin)
         for key, section in layer.client.items():
@@ -191,9 +189,7 @@ class _Reading:
         except ValueError as accepted:
             shown = "a value that is not shown" if name in _SECRET else _shown(value)
             self.problems.append(f"{origin} is set to {shown}, but it takes {accepted}.")
-            if name == "url":
-                self.wrong_url = self.problems[-1]
-            elif name in ("transport", "config", "config_conn_id"):
+            if name in ("url", "transport", "config", "config_conn_id"):
                 self.broken = self.problems[-1]
             elif name == "redact_sql_literals":  # Whoever set it meant to hide them.
                 self.values[name], self.origins[name] = True, origin

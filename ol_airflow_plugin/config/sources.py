@@ -200,7 +200,8 @@ def _parse(path: str) -> dict[str, Any]:
         data, *more = [document for document in documents if document is not None] or [{}]
     except yaml.MarkedYAMLError as error:  # Its own message quotes the line, which may hold a key.
         line = error.problem_mark.line + 1 if error.problem_mark else "?"
-        hint = " (indent with spaces, not tabs)" if b"\n\t" in content else ""
+        hints = {b"\n\t": " (indent with spaces, not tabs)", b"\xc2\xa0": " (it holds a no-break space)"}
+        hint = next((text for mark, text in hints.items() if mark in content), "")
         raise ValueError(f"invalid YAML in line {line}: {error.problem}{hint}") from None
     except yaml.YAMLError:
         raise ValueError("it is not text in UTF-8, or in UTF-16 with a byte order mark") from None

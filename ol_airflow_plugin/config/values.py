@@ -38,8 +38,8 @@ def text(value: Any) -> str:
     if isinstance(value, bool) or not isinstance(value, (str, int, float)):
         raise ValueError("text (in YAML, put it in quotes)")
     result = unwrap(str(value))
-    if not result.isprintable():
-        raise ValueError("one line of printable text")
+    if any(character < " " or "\ud800" <= character <= "\udfff" for character in result):
+        raise ValueError("one line of text, without control characters")
     return result
 
 

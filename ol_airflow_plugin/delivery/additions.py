@@ -23,12 +23,22 @@ from ol_airflow_plugin.version import PRODUCER
 log = logging.getLogger(__name__)
 
 
+def _is_not_about_noop(entry: logging.LogRecord) -> bool:
+    """The client would announce that it sends nothing, which in a task's log reads like a fault."""
+    return entry.args != (NoopTransport.kind,)
+
+
 class _Client(OpenLineageClient):
     """A client that reads nothing but the configuration it is given, and leaves the environment alone."""
 
     def __init__(self, config: OpenLineageConfig) -> None:
         self._given = config
-        super().__init__(transport=NoopTransport(NoopConfig()))
+        its_log = logging.getLogger(OpenLineageClient.__module__)
+        its_log.addFilter(_is_not_about_noop)
+        try:
+            super().__init__(transport=NoopTransport(NoopConfig()))
+        finally:
+            its_log.removeFilter(_is_not_about_noop)
 
     @property
     def config(self) -> OpenLineageConfig:
@@ -80,7 +90,7 @@ class ClientAdditions:
         """The event as the client would hand it to its transport, or None if a filter stops it."""
         config = self._client.config
         if config.filters and "run" in event:
-            outline = {key: event[key] for key in ("eventTime", "producer") if key in event}
+            outline: Json = {key: event[key] for key in ("eventTime", "producer") if key in event}
             outline |= {"run": {"runId": event["run"]["runId"]}, "job": event["job"] | {"facets": {}}}
             if self._client.filter_event(models.to_model(outline)) is None:
                 return None

@@ -64,7 +64,7 @@ def spool_status(settings: Settings) -> SpoolStatus:
     if os.path.isdir(spool.path) and os.statvfs(spool.path).f_bavail == 0:
         problem = f"The disk of {spool.path} is full."
     report = status.read(spool)
-    unwritten = spool.unwritten()
+    unwritten = spool.writer_drops()
     elsewhere = f"/tmp/ol-airflow-*-{paths.temporary_base(base).rpartition('-')[2]}"
     others = glob.glob(f"{glob.escape(base)}/spool-*") + glob.glob(elsewhere)
     return SpoolStatus(
@@ -79,7 +79,8 @@ def spool_status(settings: Settings) -> SpoolStatus:
         retried=report["retried"],
         rejected=report["rejected"],
         dropped=report["dropped"] + unwritten,
-        drop_reason=report.get("drop_reason") or ("the spool could not be written" if unwritten else None),
+        drop_reason=report.get("drop_reason")
+        or ("the spool was full or not writable" if unwritten else None),
         destinations=tuple(
             DestinationStatus(
                 one["label"],

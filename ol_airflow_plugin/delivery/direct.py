@@ -95,7 +95,7 @@ def _batches(events: Iterable[Json], size: int) -> Iterator[list[Json]]:
 
 
 def _send(destination: Destination, events: dict[int, Json]) -> dict[int, str]:
-    rejected = {}
+    rejected: dict[int, str] = {}
     for attempt in range(1, ATTEMPTS + 1):
         results: Sequence[Failure | None]
         try:

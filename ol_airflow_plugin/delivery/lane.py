@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import heapq
 import logging
 import random
 import threading
@@ -39,7 +40,6 @@ class _Parked:
     """A run whose first record may be at fault. It waits while other runs go on."""
 
     names: deque[str] = field(default_factory=deque)
-    due: float = 0.0
     failures: int = 0
     strikes: int = 0
     accepted_before: int = 0
@@ -68,6 +68,8 @@ class Lane:
         self._changed = threading.Condition()
         self._pending: deque[str] = deque()
         self._parked: dict[str, _Parked] = {}
+        self._due: list[tuple[float, str]] = []  # A heap of the parked runs that are not being tried.
+        self._in_flight: dict[str, None] = {}
         self._stopping = False
         self._failures = 0  # In a row, not counting the retries of parked runs.
         self._accepted = 0
@@ -90,8 +92,7 @@ class Lane:
         """End every pause but the one that the backend asked for."""
         with self._changed:
             self._resume_at = self._told_to_wait_until
-            for parked in self._parked.values():
-                parked.due = 0.0
+            self._due = sorted((0.0, run) for _, run in self._due)
             self._changed.notify()
 
     def stop(self) -> None:
@@ -111,11 +112,12 @@ class Lane:
                 # A destination that cannot be made fails before any record is touched.
                 self._destination = self._destination or self._connect()
                 batch = self._take(self._destination.batch_size)
+                self._in_flight = dict.fromkeys(batch)
                 self._deliver(self._destination, batch)
             except BaseException as error:  # A user's transport may even call sys.exit.
                 known = isinstance(error, OpenLineageError)
                 failure = error if known else TransportError(f"{type(error).__name__}: {error}")
-                self._settle({name: failure for name in batch if self._backlog.awaits(name, self.route.id)})
+                self._settle(dict.fromkeys(self._in_flight, failure))
                 if not batch:
                     self._back_off(failure, counts=True)
             self.busy_since = None
@@ -125,9 +127,7 @@ class Lane:
     def _await_work(self) -> bool:
         with self._changed:
             while not self._stopping:
-                soonest = (
-                    0.0 if self._pending else min((run.due for run in self._parked.values()), default=None)
-                )
+                soonest = 0.0 if self._pending else self._due[0][0] if self._due else None
                 wait = None if soonest is None else max(soonest, self._resume_at) - time.monotonic()
                 if wait is not None and wait <= 0:
                     return True
@@ -157,8 +157,9 @@ class Lane:
             return list(batch.values())
 
     def _due_parked(self) -> str | None:
-        parked = min(self._parked.values(), key=lambda run: run.due, default=None)
-        return parked.names[0] if parked and parked.due <= time.monotonic() else None
+        if self._due and self._due[0][0] <= time.monotonic():
+            return self._parked[heapq.heappop(self._due)[1]].names[0]
+        return None
 
     def _deliver(self, destination: Destination, batch: list[str]) -> None:
         events: dict[str, Json] = {}
@@ -171,6 +172,7 @@ class Lane:
                 outcomes[name] = error
                 continue
             if event is None:
+                del self._in_flight[name]
                 self._backlog.acknowledge(name, self.route, counter=None)
                 self._unpark(name)
             else:
@@ -183,14 +185,11 @@ class Lane:
         failure: BaseException | None = None
         fresh = False
         for name, error in outcomes.items():
-            if error is None:
-                self._backlog.acknowledge(name, self.route)
-                self._unpark(name)
-                self._recover()
+            if error is None or is_final(error):
+                self._close(name, error)
+                del self._in_flight[name]
                 continue
-            if is_final(error):
-                self._reject(name, str(error))
-                continue
+            del self._in_flight[name]
             self._backlog.count("retried")
             failure = error
             was_parked = names.run_of(name) in self._parked
@@ -198,12 +197,22 @@ class Lane:
             fresh = fresh or not (was_parked and suspect)
             if suspect:
                 self._park(name, error)
-            elif not was_parked:
+            elif was_parked:
+                self._retry_parked(name, 0.0)
+            else:
                 again.append(name)
         with self._changed:
             self._pending.extendleft(reversed(again))
         if failure:
             self._back_off(failure, counts=fresh)
+
+    def _close(self, name: str, error: BaseException | None) -> None:
+        if error:
+            self._reject(name, str(error))
+        else:
+            self._backlog.acknowledge(name, self.route)
+            self._unpark(name)
+            self._recover()
 
     def _reject(self, name: str, reason: str) -> None:
         self._backlog.reject(name, self.route, self._scrub(reason))
@@ -215,10 +224,15 @@ class Lane:
         parked.strikes += parked.failures > 0 and self._accepted > parked.accepted_before
         parked.failures += 1
         parked.accepted_before = self._accepted
-        # The longer pause with each strike spreads them over minutes, so a bad moment cannot do it.
-        parked.due = time.monotonic() + pause(parked.failures) * (1 + parked.strikes)
         if parked.strikes >= STRIKES:
             self._reject(name, f"It failed {parked.failures} times while other events were accepted: {error}")
+
+        else:  # The longer pause with each strike spreads them over minutes, so a bad moment cannot do it.
+            self._retry_parked(name, pause(parked.failures) * (1 + parked.strikes))
+
+    def _retry_parked(self, name: str, after: float) -> None:
+        with self._changed:
+            heapq.heappush(self._due, (time.monotonic() + after, names.run_of(name)))
 
     def _unpark(self, name: str) -> None:
         if self._parked:

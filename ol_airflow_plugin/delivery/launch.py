@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable, Mapping
 
 from ol_airflow_plugin.config import Settings
-from ol_airflow_plugin.delivery import status
+from ol_airflow_plugin.delivery import relay, status
 from ol_airflow_plugin.delivery.locks import FileLock
 from ol_airflow_plugin.delivery.spool import Spool
 from ol_airflow_plugin.errors import ConfigError
@@ -21,6 +21,7 @@ from ol_airflow_plugin.version import __version__
 
 # Settings that a process has used within this many seconds count as still in use.
 IN_USE = 30.0
+TRIM_INTERVAL = 60.0
 
 _DELIVERY_SETTINGS = (
     *("url", "endpoint", "api_key", "headers", "gzip", "ca_bundle", "verify_tls", "timeout_ms"),
@@ -28,11 +29,11 @@ _DELIVERY_SETTINGS = (
     *("max_event_bytes", "store", "store_url", "store_retention_days", "store_max_events"),
     *("spool_dir", "spool_max_bytes", "spool_max_age_days", "sender_idle_timeout", "airflow_home"),
 )
-# What belongs to one task, and what the client would read behind the resolver's back.
+# What belongs to one task, and the off switch, which the client would read behind the resolver's back.
 _NOT_INHERITED = (
-    *("AIRFLOW_CTX_", "_AIRFLOW", "__AIRFLOW", "TRACEPARENT", "TRACESTATE", "OPENLINEAGE__"),
+    *("AIRFLOW_CTX_", "_AIRFLOW", "__AIRFLOW", "TRACEPARENT", "TRACESTATE"),
     *("OPENLINEAGE_PARENT", "OPENLINEAGE_ROOT_PARENT", "OPENLINEAGE_CONTEXT", "OPENLINEAGE_DISABLED"),
-    *("OPENLINEAGE_URL", "OPENLINEAGE_API_KEY", "OPENLINEAGE_HANDBACK_FILE", "PYTHONINSPECT"),
+    *("OPENLINEAGE_HANDBACK_FILE", "PYTHONINSPECT"),
 )
 
 # A bare interpreter forks and leaves, so the sender is nobody's child and nobody waits for it.
@@ -92,6 +93,8 @@ class Launcher:
         with FileLock(self._spool.file("sender.lock")) as lock:
             if lock.acquire():
                 if not self._successor_waits():
+                    if self._never_reported(lock):
+                        self._stand_in()
                     claim(self._spool, lock, self.fingerprint)
                     self._spawn(lock, successor=False)
                 return
@@ -106,6 +109,21 @@ class Launcher:
         with FileLock(self._spool.file("successor.lock")) as lock:
             if lock.acquire():
                 self._spawn(lock, successor=True)
+
+    def _never_reported(self, lock: FileLock) -> bool:
+        """Whether the last sender that was started ended before its first report."""
+        claimed = os.fstat(lock.fd)
+        # A file's time is coarser than the clock, and only ever behind it.
+        return claimed.st_size > 0 and status.read(self._spool).get("started_at", 0) < claimed.st_mtime
+
+    def _stand_in(self) -> None:
+        """While no sender comes up, say so and keep the spool's bounds. That is slow, so it is done seldom."""
+        relay.warn("sender", f"the last sender did not come up. See {self._spool.file('sender.log')}.")
+        with FileLock(self._spool.file("trimmed")) as marker:
+            if marker.read() and time.time() - os.fstat(marker.fd).st_mtime < TRIM_INTERVAL:
+                return
+            marker.write(b"1")
+        self._spool.trim_new(self._settings.spool_max_bytes, self._settings.spool_max_age_days * 86_400)
 
     def _successor_waits(self) -> bool:
         with FileLock(self._spool.file("successor.lock")) as lock:

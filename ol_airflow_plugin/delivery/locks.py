@@ -31,6 +31,13 @@ class FileLock:
             return False
         return True
 
+    def release(self) -> None:
+        """Let go and close, also for a copy that a fork has kept unnoticed."""
+        if self.fd >= 0:
+            with contextlib.suppress(OSError):
+                fcntl.flock(self.fd, fcntl.LOCK_UN)
+        self.close()
+
     def read(self) -> bytes:
         return os.pread(self.fd, 4096, 0)
 

@@ -74,7 +74,7 @@ def _label(config: Any) -> str:
         return " or ".join(map(_label, client.members_of(config))) or "composite"
     if kind == "transform":
         return f"{_label(config.get('transport'))} (transformed)"
-    keys = ("url", "topic", "log_file_path", "site", "project_id", "domain_id", "name")
+    keys = ("url", "topic", "log_file_path", "site", "project_id", "domainId", "name")
     place = next((str(config[key]) for key in keys if config.get(key)), "")
     return f"{kind} {mask_uri_passwords(place).partition('?')[0]}".strip()
 

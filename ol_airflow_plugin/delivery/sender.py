@@ -156,13 +156,15 @@ class Sender:
 
     def _step_down(self) -> bool:
         """Let go of the lock, unless a writer came while it still saw this sender alive."""
-        self._lock.close()
+        self._lock.release()
         if not self._spool.names("new"):
             return True
         self._lock = FileLock(self._spool.file("sender.lock"))
         if not self._lock.acquire():
+            self._lock.close()
             return True
         launch.claim(self._spool, self._lock, self._fingerprint)
+        self._started_at = time.time()
         return False
 
     def _stop_lanes(self) -> None:
@@ -173,6 +175,9 @@ class Sender:
             lane.thread.join(max(0.0, deadline - time.monotonic()))
         if self._lock.fd >= 0:
             self._publish()
+        # A lane that is still sending keeps the lock until this process has ended.
+        if not any(lane.thread.is_alive() for lane in self._lanes):
+            self._lock.release()
 
     def _keep_house(self, first: bool) -> None:
         process.rotate_log(self._spool.file("sender.log"))
@@ -181,6 +186,9 @@ class Sender:
                 with contextlib.suppress(OSError):
                     if time.time() - os.stat(path := self._spool.file(f"{folder}/{file}")).st_mtime > age:
                         os.unlink(path)
+        if not all(lane.thread.is_alive() for lane in self._lanes):
+            log.error("A destination's thread has ended. Starting a new sender.")
+            self._restart(self._connected)
         limit = time.monotonic() - STUCK_AFTER - self._settings.timeout_ms / 1000
         for lane in self._lanes:
             if (since := lane.busy_since) and since < limit:

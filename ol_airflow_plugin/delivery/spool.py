@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import contextlib
 import errno
-import fcntl
 import os
 import stat
 import time
@@ -144,16 +143,27 @@ class Spool:
             finally:
                 os.close(fd)
 
-    def count_unwritten(self) -> None:
-        """Count a record that could not be written, in the length of a sparse file: the disk may be full."""
+    def trim_new(self, max_bytes: int, max_age: float) -> None:
+        """Drop the oldest of the records that no sender has taken on."""
+        used = dropped = 0
+        for name in sorted(filter(is_name, self.names("new")), reverse=True):
+            used += size_of(name)
+            if used > max_bytes or time.time() - time_of(name) > max_age:
+                with contextlib.suppress(OSError):
+                    os.unlink(self.file(f"new/{name}"))
+                    dropped += 1
+        self.count_writer_drops(dropped)
+
+    def count_writer_drops(self, amount: int = 1) -> None:
+        """The count is the length of a sparse file, as the disk may be full."""
         with contextlib.suppress(OSError), FileLock(self.file("dropped")) as counter:
             for _ in range(50):
                 if counter.acquire():
                     break
                 time.sleep(0.001)
-            os.ftruncate(counter.fd, os.fstat(counter.fd).st_size + 1)
+            os.ftruncate(counter.fd, os.fstat(counter.fd).st_size + amount)
 
-    def unwritten(self) -> int:
+    def writer_drops(self) -> int:
         try:
             return os.stat(self.file("dropped")).st_size
         except OSError:
@@ -187,10 +197,7 @@ class HeldRecord:
         self.name = name
 
     def close(self) -> None:
-        if self._lock.fd >= 0:
-            with contextlib.suppress(OSError):  # Also for a copy that a fork in C code has kept.
-                fcntl.flock(self._lock.fd, fcntl.LOCK_UN)
-        self._lock.close()
+        self._lock.release()
 
     def __enter__(self) -> HeldRecord:
         return self

@@ -34,6 +34,7 @@ def await_delivery(spool: Spool, since: float, timeout: float, launcher: Launche
     """Wait for the records written from `since` until now. Returns how many are left, and why."""
     began, deadline = time.time(), time.monotonic() + timeout
     launcher.ensure(hurry=True)
+    launched_at = time.monotonic()
     while left := waiting_between(spool, since, began):
         destinations = status.read(spool)["destinations"]
         owed = [
@@ -52,4 +53,7 @@ def await_delivery(spool: Spool, since: float, timeout: float, launcher: Launche
                 (one["error"] for one in owed if "error" in one), f"{timeout:.1f} s passed."
             )
         time.sleep(_STEP)
+        if time.monotonic() - launched_at > 1:  # On a shared volume, the sender may have been another pod's.
+            launcher.ensure(wake=False)
+            launched_at = time.monotonic()
     return 0, ""

@@ -152,9 +152,8 @@ def _plain(value: Any) -> Any:
     for method in ("model_dump", "tolist"):  # Pydantic and NumPy.
         if hasattr(type(value), method):
             return getattr(value, method)()
-    if type(value).__str__ is object.__str__ and type(value).__repr__ is object.__repr__:
-        return f"<{type(value).__name__}>"
-    return str(value)
+    text = str(value)
+    return f"<{type(value).__name__}>" if text == object.__repr__(value) else text
 
 
 def _decimal(value: Any) -> Any:

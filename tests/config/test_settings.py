@@ -187,6 +187,19 @@ def test_a_backend_that_is_set_wrongly_keeps_events_for_it(load, variables):
     assert KEY not in settings.transport_problem
 
 
+def test_past_a_broken_source_the_next_transport_applies(load):
+    settings = load(CONFIG="missing.yml", URL=URL)
+    assert (len(settings.problems), settings.transport_problem) == (1, None)
+    assert settings.transport_config["url"] == URL
+
+
+def test_a_type_may_be_in_capitals(load):
+    settings = load(
+        TRANSPORT='{"type": "Composite", "transports": [{"type": " CONSOLE"}, {"type": "my.Own"}]}'
+    )
+    assert (routes.prints_to_console(settings), routes.routes_of(settings)[0].label) == (True, "my.Own")
+
+
 def test_a_mistyped_request_to_hide_literals_hides_them(load):
     assert load(REDACT_SQL_LITERALS="all").redact_sql_literals
 
@@ -268,6 +281,7 @@ def test_variables_of_other_integrations_are_no_problem(load):
     assert load(PARENT_ID="n/j/r", DBT_LOGGING="DEBUG", CLIENT_LOGGING="INFO", _JOB__NAME="x").problems == ()
 
 
+@pytest.mark.slow
 def test_airflows_conf_object_gives_what_its_file_gives(home):
     from airflow.configuration import AirflowConfigParser
 
@@ -337,6 +351,7 @@ def test_nothing_that_is_shown_holds_a_credential(load):
     assert ("OPENLINEAGE_API_KEY", "***", "OPENLINEAGE_API_KEY") in describe(settings)
 
 
+@pytest.mark.slow
 def test_loading_imports_neither_airflow_nor_the_client():
     code = (
         "import sys, ol_airflow_plugin.recording; from ol_airflow_plugin.config import load_settings; load_settings();"

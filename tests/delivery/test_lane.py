@@ -85,6 +85,7 @@ def test_a_backend_that_refuses_connections_gets_everything_later(spool, deliver
     assert_whole(backend, "a")
 
 
+@pytest.mark.slow
 def test_a_backend_that_hangs_is_given_up_and_tried_again(spool, deliver, backend):
     write_runs(spool, "a")
     backend.answer = lambda _: 200 if backend.requests else HANG
@@ -93,6 +94,7 @@ def test_a_backend_that_hangs_is_given_up_and_tried_again(spool, deliver, backen
     assert list(dict.fromkeys(backend.types("a"))) == ["START", "RUNNING", "COMPLETE"]
 
 
+@pytest.mark.slow
 def test_retry_after_is_honoured_even_when_hurried(spool, deliver, backend):
     write_runs(spool, "a")
     backend.answer = lambda _: 200 if backend.requests else (429, {"Retry-After": "1"}, "")

@@ -1,5 +1,6 @@
 """The recorder with a real, detached sender."""
 
+import contextlib
 import json
 import logging
 import os
@@ -15,7 +16,7 @@ import pytest
 
 from ol_airflow_plugin import cli, delivery
 from ol_airflow_plugin.config import load_settings
-from ol_airflow_plugin.delivery import relay
+from ol_airflow_plugin.delivery import launch, relay
 from ol_airflow_plugin.model import Dataset, Lineage
 from ol_airflow_plugin.recording import Recorder
 from ol_airflow_plugin.store import Store
@@ -211,14 +212,14 @@ def test_monsters_and_bad_data_never_cost_a_run_its_state(rig, backend, monkeypa
     recorder.record(transition("malformed"), Lineage(inputs=(None,)))
     recorder.record_event({"run": 5})
     foreign = event("foreign")
-    foreign["run"]["facets"] = {"own": {"dsn2": "db://u:hunter2@h", "nan": float("nan")}}
+    foreign["run"]["facets"] = {"own": {"where": "db://u:hunter2@h", "nan": float("nan")}}
     recorder.record_event(foreign)
     rig.flush()
     huge, malformed, sent = (one["run"]["facets"] for one in backend.events)
     assert backend.events[0]["inputs"][0]["name"] == "t"
     assert "over the limit" in huge["extractionError"]["errors"][0]["errorMessage"]
     assert "malformed" in malformed["extractionError"]["errors"][0]["errorMessage"]
-    assert (sent["own"]["dsn2"], sent["processing_engine"]["name"]) == ("db://u:***@h", "Airflow")
+    assert (sent["own"]["where"], sent["processing_engine"]["name"]) == ("db://u:***@h", "Airflow")
     variables = {one["name"]: one["value"] for one in huge["environmentVariables"]["environmentVariables"]}
     assert (variables, rig.status.rejects) == ({"STEP": "late", "MY_TOKEN": "***"}, 1)
 
@@ -382,3 +383,50 @@ def test_the_commands_show_drain_retry_and_purge(rig, backend, monkeypatch, caps
     rig.flush()
     assert backend.types("bad") == WHOLE
     assert command("spool", "--purge-rejects") == (0, "Purged 2 rejected events.\n")
+
+
+def test_a_sender_that_cannot_start_is_said_and_the_spool_stays_bounded(rig, monkeypatch, caplog):
+    monkeypatch.setattr(launch, "python_command", lambda _: [program("false")])
+    monkeypatch.setattr(launch, "TRIM_INTERVAL", 0)
+    recorder = rig.recorder(url=nowhere(), spool_max_bytes="64KiB")
+    until("drops", lambda: rig.run(recorder, "a") or rig.status.dropped > 4)
+    assert rig.status.backlog <= 18
+    assert "did not come up" in caplog.text
+
+
+def test_a_transport_that_never_returns_gets_a_new_sender(rig, backend):
+    backend.answer = lambda _: 200 if backend.requests else HANG
+    script = (
+        "from ol_airflow_plugin.delivery import launch, sender\n"
+        "from ol_airflow_plugin.delivery.locks import FileLock\n"
+        "from ol_airflow_plugin.delivery.spool import Spool\n"
+        "settings = load_settings(); spool = Spool(settings.spool_path).open()\n"
+        "lock = FileLock(spool.file('sender.lock')); assert lock.acquire()\n"
+        "recorder.record(transition('a'))\n"
+        "sender.STUCK_AFTER, sender.HOUSEKEEPING_INTERVAL, sender.LEAVING_GRACE = 2 - 600, 0, 0\n"
+        "sender.Sender(spool, lock, settings, settings).run(); os._exit(0)"
+    )
+    done = rig.python(script, {"OPENLINEAGE_URL": backend.url, "OPENLINEAGE_TIMEOUT_MS": "600000"})
+    assert "has not returned" in done.stderr
+    until("delivery", lambda: backend.types("a"))
+
+
+def test_kafka_gets_a_backlog_in_order_once_its_broker_is_named_rightly(rig, kafka):
+    from confluent_kafka import Consumer, TopicPartition
+
+    transport = {
+        "type": "kafka",
+        "topic": "lineage",
+        "config": {"bootstrap.servers": f"{HOST}:{free_port()}"},
+    }
+    rig.run(rig.recorder(transport=transport, timeout_ms=100), "a", "b")
+    assert "Kafka" in rig.await_error().error
+    assert "pydantic" not in Path(f"/proc/{rig.sender_pid}/maps").read_text(), "the sender imported Airflow"
+    rig.recorder(transport=transport | {"config": kafka}, timeout_ms=60_000)
+    rig.flush()
+    with contextlib.closing(Consumer(kafka | {"group.id": "test"})) as consumer:
+        partitions = consumer.list_topics("lineage", timeout=30).topics["lineage"].partitions
+        consumer.assign([TopicPartition("lineage", number, 0) for number in partitions])
+        messages = sorted(consumer.consume(4, 60), key=lambda message: message.key())
+    got = [(message.key(), json.loads(message.value())["eventType"]) for message in messages]
+    assert got == [(key, kind) for key in (b"run:ns/a", b"run:ns/b") for kind in WHOLE]

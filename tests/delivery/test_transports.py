@@ -211,27 +211,21 @@ def test_a_users_transport_can_refuse_one_event_or_fail_its_flush(own, monkeypat
     assert send([event("a")], transport=own)[0].retriable is True
 
 
+@pytest.mark.slow
 def test_datazone_gets_the_event_and_its_failure_is_seen(backend, monkeypatch):
     pytest.importorskip("boto3")
     variables = {"ACCESS_KEY_ID": "made-up", "SECRET_ACCESS_KEY": "made-up", "DEFAULT_REGION": "us-east-1"}
     for name, value in (variables | {"EC2_METADATA_DISABLED": "true", "MAX_ATTEMPTS": "1"}).items():
         monkeypatch.setenv(f"AWS_{name}", value)
-    transport = {"type": "amazon_datazone_api", "domain_id": "dzd_test", "endpoint_override": backend.url}
+    monkeypatch.setenv("AWS_ENDPOINT_URL", backend.url)
+    transport = {"type": "amazon_datazone_api", "domainId": "dzd_test", "endpointOverride": backend.url}
     backend.answer = lambda _: (200, {}, '{"id": "1", "domainId": "dzd_test"}')
     assert (send([event("a")], transport=transport), backend.events) == ([None], [event("a")])
     backend.answer = lambda _: 403
     assert isinstance(send([event("a")], transport=transport)[0], AuthError)
 
 
-@pytest.fixture
-def kafka():
-    confluent = pytest.importorskip("confluent_kafka")
-    owner = confluent.Producer({"test.mock.num.brokers": 1, "log_level": 0})
-    (broker,) = owner.list_topics(timeout=30).brokers.values()
-    yield {"bootstrap.servers": f"{broker.host}:{broker.port}"}
-    del owner
-
-
+@pytest.mark.slow
 def test_kafka_gets_each_event_with_the_clients_message_key(kafka):
     from confluent_kafka import Consumer, TopicPartition
 
@@ -246,6 +240,7 @@ def test_kafka_gets_each_event_with_the_clients_message_key(kafka):
     assert messages == {b"run:ns/dag": events[0], b"run:ns/alone": events[1], b"fixed": event("c")}
 
 
+@pytest.mark.slow
 def test_kafka_without_a_broker_has_not_delivered_and_too_large_a_message_is_final(kafka):
     absent = {"bootstrap.servers": f"{HOST}:{free_port()}", "log_level": 0}
     (failure,) = send(

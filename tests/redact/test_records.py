@@ -57,6 +57,7 @@ def transition(**more):
     return Transition("FAIL", "2026-01-01T00:00:00Z", RunRef("ns", "d.t", "id"), "TASK", "3.3.2", **more)
 
 
+@pytest.mark.slow
 def test_what_airflow_knows_at_that_moment_is_masked_everywhere(mask):
     assert redact_text(SECRET) == SECRET
     mask(SECRET)
@@ -85,6 +86,7 @@ def test_what_airflow_knows_at_that_moment_is_masked_everywhere(mask):
     assert redact_lineage(clean, SETTINGS) == clean
 
 
+@pytest.mark.slow
 def test_names_survive_a_password_that_is_a_word_and_a_column_called_password(mask):
     mask("postgres")
     mask("orders_2024")

@@ -18,14 +18,13 @@ def connect(config: Mapping[str, Any], settings: Settings) -> Destination:
     if kind == UNUSABLE:
         raise ConfigError(config["problem"])
     try:
-        with IMPORTING:
-            if kind == STORE:
+        if kind == STORE:
+            with IMPORTING:
                 from ol_airflow_plugin.delivery.destinations.store import StoreDestination
-
-                return StoreDestination(settings)
+            return StoreDestination(settings)
+        with IMPORTING:
             from ol_airflow_plugin.delivery.destinations.factory import create
-
-            return create(config, settings)
+        return create(config, settings)
     except OpenLineageError:
         raise
     except Exception as error:

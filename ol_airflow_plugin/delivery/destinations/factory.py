@@ -41,8 +41,7 @@ def create(given: Any, settings: Settings) -> Destination:
     if not isinstance(given, Mapping) or not given.get("type"):
         raise ConfigError("A transport must be a mapping with a `type`, such as http or kafka.")
     config = copy.deepcopy(dict(given))  # The client's factory takes keys out of it.
-    kind = str(config["type"]).strip()
-    config["type"] = kind = _BY_CLASS_PATH.get(kind, kind if "." in kind else kind.lower())
+    config["type"] = kind = _BY_CLASS_PATH.get(str(config["type"]), str(config["type"]))
     if kind not in _FACTORY.transports and "." not in kind:
         known = ", ".join(sorted(_FACTORY.transports))
         raise ConfigError(f"There is no transport of type {kind!r}. Use a class path, or one of: {known}.")

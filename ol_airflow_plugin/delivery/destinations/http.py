@@ -9,6 +9,7 @@ import logging
 import os
 import time
 from collections.abc import Sequence
+from typing import Any
 from urllib.parse import urljoin, urlsplit
 
 import requests
@@ -43,7 +44,7 @@ class HttpDestination(Destination):
             raise ConfigError(f"The CA bundle {transport.verify} does not exist.")
         # A new session has no retries of its own, and keeps its connection open.
         self._session = requests.Session()
-        self._options = self._session.merge_environment_settings(
+        self._options: Any = self._session.merge_environment_settings(
             self._url, {}, True, transport.verify, transport.cert
         )
         self._session.auth = requests.utils.get_netrc_auth(self._url) if not self._has_auth() else None
@@ -130,7 +131,9 @@ class HttpDestination(Destination):
             response, answer = self._request(url, body, headers)
             target = urljoin(url, response.headers.get("Location", ""))
             # Only these two repeat the POST, and credentials stay with the host that they are for.
-            if response.status_code not in (307, 308) or self._session.should_strip_auth(url, target):
+            if response.status_code not in (307, 308):
+                break
+            if self._session.should_strip_auth(url, target):  # type: ignore[no-untyped-call]
                 break
             url = target
         if not 200 <= response.status_code < 300:
