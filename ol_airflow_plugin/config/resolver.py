@@ -65,18 +65,26 @@ _PROVIDER_ONLY = ("spark_inject_parent_job_info", "spark_inject_transport_info")
 _SECRET = ("api_key", "headers", "transport")
 
 
+# What was last loaded for Airflow, and from what. Forks inherit it, so a task seldom resolves anything.
+_latest: tuple[object, Settings] | None = None
+
+
 def load_settings(airflow_conf: Any = None, **explicit: Any) -> Settings:
     """The settings in force. It never raises: what is wrong is listed in `problems`."""
+    global _latest  # noqa: PLW0603
     try:
-        variables = {
-            name: os.environ[name]
-            for name in os.environ
-            if name.startswith((PREFIX, "AIRFLOW__OPENLINEAGE__"))
-        }
-        home = paths.airflow_home()
-        airflow, folders = sources.from_airflow(airflow_conf, variables, home)
-        layers = sources.from_arguments(explicit), airflow, sources.from_environment(variables)
-        return _resolve(layers, folders, home)
+        variables, latest = sources.variables(), _latest
+        state = None if explicit else sources.state(airflow_conf, variables)
+        if state and latest and latest[0] == state:
+            settings = refreshed(latest[1])
+        else:
+            home = paths.airflow_home()
+            airflow, folders = sources.from_airflow(airflow_conf, variables, home)
+            layers = sources.from_arguments(explicit), airflow, sources.from_environment(variables)
+            settings = _resolve(layers, folders, home)
+        if state:
+            _latest = state, settings
+        return settings
     except Exception as error:
         problem = f"The settings cannot be read: {type(error).__name__}: {Scrubber().text(str(error))}"
         return Settings(problems=(problem,), transport_problem=problem)
@@ -214,7 +222,7 @@ def _about_unknown(name: str, value: Any, origin: str) -> list[str]:
         if word in ("false", "0", "f") or any(distributions(name="apache-airflow-providers-openlineage")):
             return []
         return [f"{origin} has no effect without apache-airflow-providers-openlineage, which injects it."]
-    if name in ("parent_id", "root_parent_id", "context", "handback_file", "client_logging"):
+    if name == "client_logging":
         return []
     import difflib
 

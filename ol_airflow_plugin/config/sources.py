@@ -13,6 +13,14 @@ PREFIX = "OPENLINEAGE_"
 MAX_FILE_BYTES = 1_000_000
 
 _AIRFLOW_PREFIX = "AIRFLOW__OPENLINEAGE__"
+_RELEVANT = (
+    *(b"OPENLINEAGE_", b"AIRFLOW__OPENLINEAGE__", b"AIRFLOW_HOME"),
+    *(b"AIRFLOW__CORE__PLUGINS_FOLDER", b"AIRFLOW__CORE__DAGS_FOLDER"),
+)
+_OF_ONE_TASK = (
+    *(b"OPENLINEAGE_PARENT_ID", b"OPENLINEAGE_ROOT_PARENT_ID"),
+    *(b"OPENLINEAGE_CONTEXT", b"OPENLINEAGE_HANDBACK_FILE"),
+)
 
 # The official provider writes these into a new airflow.cfg, so there they are nobody's choice.
 _PROVIDER_DEFAULTS = {
@@ -41,6 +49,26 @@ class Layer:
         self.client_origin = ""
         self.problems: list[str] = []
         self.unreadable = False  # It might have named a backend.
+
+
+def variables() -> dict[str, str]:
+    """The part of the environment that bears on the settings."""
+    raw = getattr(os.environ, "_data", os.environb)  # Decoding every name would take most of the time.
+    return {
+        os.fsdecode(name): os.fsdecode(value)
+        for name, value in tuple(raw.items())
+        if name.startswith(_RELEVANT) and name not in _OF_ONE_TASK
+    }
+
+
+def state(conf: Any, variables: Mapping[str, str]) -> object:
+    """Equal for as long as the sources say the same, a YAML file's content apart. None if that is unknown."""
+    sections = getattr(conf, "_sections", None)
+    if not isinstance(sections, dict):
+        return None
+    core = sections.get("core", {})
+    folders = core.get("plugins_folder"), core.get("dags_folder")
+    return variables, dict(sections.get("openlineage", ())), folders, default_file()
 
 
 def from_arguments(explicit: Mapping[str, Any]) -> Layer:

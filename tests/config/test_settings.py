@@ -297,6 +297,21 @@ def test_airflows_conf_object_gives_what_its_file_gives(home):
     assert settings == load_settings()
 
 
+def test_airflows_settings_are_reused_until_a_source_changes(home, monkeypatch):
+    conf = SimpleNamespace(_sections={"openlineage": {"batch": "yes"}})
+    first = load_settings(conf)
+    monkeypatch.setenv("OPENLINEAGE_PARENT_ID", "n/j/r")
+    assert load_settings(conf) is first
+    monkeypatch.setenv("OPENLINEAGE_NAMESPACE", "env")
+    assert load_settings(conf).namespace == "env"
+    for name in ("file", "edited"):
+        (home / "openlineage.yml").write_text(f"namespace: {name}")
+        assert load_settings(conf).namespace == name
+    conf._sections["openlineage"]["namespace"] = "cfg"
+    assert load_settings(conf).namespace == "cfg"
+    assert load_settings(conf, namespace="given").namespace == "given"
+
+
 def connections(**found):
     return lambda conn_id: SimpleNamespace(**{"password": None, "extra_dejson": {}} | found[conn_id])
 
