@@ -113,7 +113,8 @@ def mermaid(drawing: Drawing) -> str:
 def _mermaid_text(text: str) -> str:
     """Mermaid reads HTML, Markdown, icons and formulas in a label, so all but plain characters get a code."""
     plain = re.compile(r"(?!www)[^\W_]|(?<=[^\W_])[_.-](?=[^\W_])|(?<=\S) |[/,]")
-    shown = one_line(text)
+    # Even as codes, two dollar signs open a formula. A space of no width parts them.
+    shown = re.sub(r"\$(?=\$)", "$\u200b", one_line(text))
     return "".join(char if plain.match(shown, at) else f"#{ord(char)};" for at, char in enumerate(shown))
 
 

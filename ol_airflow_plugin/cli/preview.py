@@ -80,13 +80,18 @@ def _preview(task: Any, settings: Settings, date: datetime) -> _Task:
     from ol_airflow_plugin.extractors.session import preview
     from ol_airflow_plugin.redact import redact_lineage, redact_text
 
-    from .rehearsal import rehearse, unknown_names
+    from .rehearsal import is_never_run, rehearse, unknown_names
 
     controls = policy.task_controls(settings, task.dag_id, task.task_id, task, task.dag)
     found = _Task(
         task.task_id, naming.task_job_name(task.dag_id, task.task_id), task.operator_name, controls.emit
     )
     if not controls.emit:
+        found.notes.append("The settings leave it out.")
+        return found
+    if is_never_run(task):
+        found.reported = False
+        found.notes.append("Airflow marks it done without running it.")
         return found
     rehearsal = rehearse(task, date)
     found.notes = [redact_text(note) for note in rehearsal.notes]
@@ -115,7 +120,7 @@ def _print(args: argparse.Namespace, tasks: list[_Task], is_reported: bool) -> N
     for task in with_datasets:
         output.say()
         output.say(output.styled(task.task_id, "bold"), "  ", output.styled(task.operator, "dim"))
-        rows = [
+        rows: list[tuple[output.Cell, ...]] = [
             (
                 verb,
                 dataset.name,
@@ -140,10 +145,9 @@ def _print(args: argparse.Namespace, tasks: list[_Task], is_reported: bool) -> N
         )
         output.say("For anything else, give it inlets and outlets, or write an extractor.")
     if left_out := [task for task in tasks if not task.reported]:
-        output.heading("Would report nothing: the settings leave it out")
-        output.table(
-            None, ((task.task_id, output.styled(task.operator, "dim")) for task in left_out), indent=2
-        )
+        output.heading("Would report nothing")
+        rows = [(task.task_id, output.styled(task.operator, "dim"), *task.notes) for task in left_out]
+        output.table(None, rows, indent=2)
 
 
 def _about(dataset: Dataset) -> str:

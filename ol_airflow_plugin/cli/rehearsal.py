@@ -12,6 +12,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from ol_airflow_plugin.listener import host
+
 MAX_INSTANCES = 10
 _MAPPED_AT_RUN_TIME = "It is mapped over values that only a run can give."
 _STAND_IN = re.compile(r"__unknown_(\w+?)__")
@@ -37,6 +39,18 @@ def rehearse(task: Any, date: datetime) -> Rehearsal:
             _render(operator, _context(task, date), result.notes)
     result.notes = list(dict.fromkeys(result.notes))
     return result
+
+
+def is_never_run(task: Any) -> bool:
+    """The scheduler's own rule for an `EmptyOperator` that has nothing to do."""
+    duties = [
+        "on_execute_callback",
+        "on_success_callback",
+        "outlets",
+        *(() if host.AIRFLOW_2 else ["inlets"]),
+    ]
+    is_empty = any(getattr(task, name, False) for name in ("inherits_from_empty_operator", "_is_empty"))
+    return is_empty and not any(getattr(task, duty, None) for duty in duties)
 
 
 def _is_mapped(task: Any) -> bool:
@@ -123,8 +137,7 @@ def _context(task: Any, date: datetime) -> Any:
         for name in holder.params or ():
             with contextlib.suppress(Exception):  # A parameter without a default.
                 params[name] = holder.params[name]
-    is_airflow_2 = importlib.import_module("airflow").__version__.startswith("2.")
-    if is_airflow_2:
+    if host.AIRFLOW_2:
         accessors = importlib.import_module("airflow.utils.context")
         macros = importlib.import_module("airflow.macros")
     else:
@@ -149,4 +162,4 @@ def _context(task: Any, date: datetime) -> Any:
         **dict.fromkeys(("logical_date", "data_interval_start", "data_interval_end"), moment),
     }
     # Airflow 2 renders templates only with its own class of context.
-    return accessors.Context(values | {"execution_date": moment}) if is_airflow_2 else values
+    return accessors.Context(values | {"execution_date": moment}) if host.AIRFLOW_2 else values

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -26,7 +27,7 @@ def print_runs(runs: Sequence[Run], *, indent: int = 0) -> None:
             duration(run.seconds),
             run.trigger,
             run.actor,
-            run.version and run.version[:12],
+            run.version and _short_version(run.version),
             run.rows_written,
             _note(run),
         )
@@ -52,6 +53,13 @@ def duration(seconds: float | None) -> str | None:
         return f"{seconds:.1f}s"
     minutes, rest = divmod(round(seconds), 60)
     return f"{minutes}m {rest:02}s" if minutes < 60 else f"{minutes // 60}h {minutes % 60:02}m"
+
+
+def _short_version(version: str) -> str:
+    """A commit is known by its start. Airflow's version ids are UUIDs that begin with a time."""
+    if re.fullmatch(r"[0-9a-f-]{36}", version):
+        return version[-8:]
+    return version[:8] if re.fullmatch(r"[0-9a-f]{40,}", version) else version[:24]
 
 
 def _note(run: Run) -> output.Cell:

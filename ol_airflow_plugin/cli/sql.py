@@ -106,7 +106,8 @@ def _change(write: Write) -> str:
 
 def _print(found: Analysis, *, columns: bool) -> None:
     sources = _column_sources(found) if columns else {}
-    for number, write in enumerate(found.writes):
+    last_written = {table: statement.index for statement in found.statements for table in statement.writes}
+    for number, write in enumerate(sorted(found.writes, key=lambda write: last_written.get(write.table, 0))):
         if number:
             output.say()
         output.say(output.styled(str(write.table), "bold"), "  ", output.styled(_change(write), "cyan"))

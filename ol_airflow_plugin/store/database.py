@@ -5,8 +5,10 @@ from __future__ import annotations
 import os
 import re
 import sqlite3
+import stat
+import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
@@ -25,7 +27,7 @@ _WRITER_LOCK = int.from_bytes(b"ol_store", "big")
 
 
 class Database:
-    def __init__(self, location: str | os.PathLike[str], *, create: bool) -> None:
+    def __init__(self, location: str | os.PathLike[str]) -> None:
         self._url = _parse(os.fspath(location))
         self.is_sqlite = self._url.get_backend_name() == "sqlite"
         # The query is left out, as it can hold a password too.
@@ -36,21 +38,32 @@ class Database:
         )
         self._pid = os.getpid()
         try:
-            self._engine = self._sqlite(create) if self.is_sqlite else self._postgres()
+            self._engine = self._sqlite() if self.is_sqlite else self._postgres()
         except (ImportError, ArgumentError) as error:
             raise StoreError(f"The store {self.name} needs a driver that is missing: {error}") from None
-        except OSError as error:
-            raise StoreError(f"The store {self.name} cannot be opened: {error.strerror}") from None
 
-    def _sqlite(self, create: bool) -> Engine:
+    def locate(self, *, create: bool) -> object:
+        """Identifies the SQLite file that the path leads to now. It changes if the file is replaced."""
+        if not self.is_sqlite:
+            return None
         path = Path(self.name)
-        if path.is_dir():
+        try:
+            if not path.exists():
+                if not create:
+                    raise StoreMissingError(f"There is no store at {path}", path)
+                path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                # Never open an existing file: closing it would drop this process's SQLite locks on it.
+                with suppress(FileExistsError):
+                    path.resolve().touch(mode=0o600, exist_ok=False)
+            found = path.stat()
+        except OSError as error:
+            raise StoreError(f"The store {path} cannot be opened: {error.strerror}") from None
+        if stat.S_ISDIR(found.st_mode):
             raise StoreError(f"The store {path} is a folder, not an SQLite file")
-        if not path.exists():
-            if not create:
-                raise StoreMissingError(f"There is no store at {path}", path)
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            path.touch(mode=0o600)
+        return found.st_dev, found.st_ino
+
+    def _sqlite(self) -> Engine:
+        path = Path(self.name)
 
         def connect() -> sqlite3.Connection:
             # With no isolation level the driver begins nothing by itself, and `_transaction` can.
@@ -103,9 +116,16 @@ class Database:
 
     def use_write_ahead_log(self) -> None:
         """Lets SQLite's readers and its writer work at once."""
-        if self.is_sqlite:
-            with self._transaction("written", "PRAGMA journal_mode = WAL"):
-                pass
+        deadline = time.monotonic() + LOCK_WAIT_SECONDS
+        while self.is_sqlite:
+            try:
+                with self._transaction("written", "PRAGMA journal_mode = WAL"):
+                    return
+            except StoreError as error:
+                # This one statement does not wait for another process that is doing the same.
+                if "locked" not in str(error).rpartition(":")[2] or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.02)
 
     @contextmanager
     def _transaction(self, done: str, *statements: str) -> Iterator[Connection]:
@@ -123,6 +143,7 @@ class Database:
             raise StoreError(f"The store {self.name} cannot be {done}: {cause}") from None
 
     def close(self) -> None:
+        """A later use connects again."""
         self._engine.dispose(close=self._pid == os.getpid())
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlalchemy import func, select
 
+from .database import rows_in
 from .encoding import iso, unpack
 from .intake import Json
 from .results import Gap, Ref, Run, RunDetail, Use
@@ -94,9 +95,15 @@ def events_of(session: Session, run_id: str, limit: int) -> list[Json]:
     oldest = columns.order_by(events.c.time, events.c.digest).limit(1)
     found = {tuple(row) for query in (oldest, newest) for row in session.connection.execute(query).all()}
     ids = [row[3] for row in sorted(found)][-limit:]
-    query = select(events.c.id, events.c.body).where(events.c.id.in_(ids))
-    bodies = dict(map(tuple, session.connection.execute(query).all()))
-    return [unpack(bodies[id_]) for id_ in ids]
+    return [unpack(body) for body in bodies_of(session, ids)]
+
+
+def bodies_of(session: Session, ids: list[int]) -> list[bytes]:
+    """In the order of `ids`, without those that retention has removed since."""
+    found = dict(
+        map(tuple, rows_in(session.connection, select(events.c.id, events.c.body), events.c.id, ids))
+    )
+    return [found[id_] for id_ in ids if id_ in found]
 
 
 def _facets(history: list[Json], holder: str) -> dict[str, Json]:

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import os
+import threading
 import time
 from collections.abc import Collection, Sequence
 
@@ -15,13 +16,17 @@ from .view import View
 
 # How many more events than it adds a write may remove, so that no write holds the lock for long.
 _PRUNE_STEP = 2000
+_UNOPENED = object()
 
 
 class Store:
     """Safe to share between threads. Trouble with the database is always a `StoreError`."""
 
-    def __init__(self, database: Database, retention_days: float, max_events: int) -> None:
+    def __init__(self, database: Database, retention_days: float, max_events: int, create: bool) -> None:
         self._database = database
+        self._create = create
+        self._file: object = _UNOPENED
+        self._opening = threading.Lock()
         self._retention_days = retention_days
         self._max_events = max_events
 
@@ -35,13 +40,23 @@ class Store:
         create: bool = True,
     ) -> Store:
         """Open an SQLite path or a database URL. A limit of 0 is no limit; only writes apply the limits."""
-        database = Database(url, create=create)
-        try:
-            migrations.prepare(database, create=create)
-        except BaseException:
-            database.close()
-            raise
-        return cls(database, max(retention_days, 0), max(max_events, 0))
+        store = cls(Database(url), max(retention_days, 0), max(max_events, 0), create)
+        store._ready()
+        return store
+
+    def _ready(self) -> Database:
+        """People delete an SQLite store to start afresh. Open connections would go on using the old file."""
+        file = self._database.locate(create=self._create)
+        if file != self._file:
+            with self._opening:
+                self._database.close()
+                try:
+                    migrations.prepare(self._database, create=self._create)
+                except BaseException:
+                    self._database.close()
+                    raise
+                self._file = file
+        return self._database
 
     @property
     def name(self) -> str:
@@ -54,7 +69,7 @@ class Store:
         arrivals = [item for item in read if isinstance(item, Arrival)]
         now = int(time.time() * 1e6)
         received_before = now - int(self._retention_days * 86_400e6) if self._retention_days else 0
-        with self._database.writing() as connection:
+        with self._ready().writing() as connection:
             migrations.check_version(connection, self._database)
             receipts = iter(writer.write(connection, arrivals, now))
             retention.prune(
@@ -67,11 +82,11 @@ class Store:
 
     def view(self, dags: Collection[str] | None = None) -> View:
         """The reads. With `dags`, nothing shows that came from another DAG, or from no DAG."""
-        return View(self._database, dags)
+        return View(self._ready, dags)
 
     def status(self) -> Status:
         events = tables.events
-        with self._database.reading() as connection:
+        with self._ready().reading() as connection:
             version = migrations.check_version(connection, self._database)
             first = connection.execute(select(func.min(events.c.id))).scalar()
             newest = select(events.c.id, events.c.received).order_by(events.c.id.desc()).limit(1)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
@@ -12,7 +12,7 @@ from sqlalchemy import and_, exists, false, func, or_, select
 
 from . import column_walk, name_reads, run_reads
 from .current_graph import edges_of
-from .database import Database
+from .database import Database, chunks, rows_in
 from .dataset_walk import Walk
 from .encoding import microseconds, storable, unpack
 from .intake import Json
@@ -27,7 +27,7 @@ _EXPORT_PAGE = 200
 
 
 class View:
-    def __init__(self, database: Database, dags: Collection[str] | None) -> None:
+    def __init__(self, database: Callable[[], Database], dags: Collection[str] | None) -> None:
         if isinstance(dags, str):
             raise TypeError("dags is a collection of DAG ids, not one id")
         self._database = database
@@ -35,7 +35,7 @@ class View:
 
     @contextmanager
     def _session(self) -> Iterator[Session]:
-        with self._database.reading() as connection:
+        with self._database().reading() as connection:
             yield Session(connection, self._dags)
 
     def search(self, text: str = "", *, limit: int = 50) -> Matches:
@@ -206,12 +206,13 @@ class View:
                 if not page:
                     return
                 position = {run_id: number for number, (_, run_id) in enumerate(page)}
-                bodies = select(
-                    events.c.run_id, events.c.phase, events.c.time, events.c.digest, events.c.body
-                )
-                rows = session.connection.execute(bodies.where(events.c.run_id.in_(position))).all()
-            for row in sorted(rows, key=lambda row: (position[row[0]], *row[1:4])):
-                yield unpack(row[4])
+                order = select(events.c.run_id, events.c.phase, events.c.time, events.c.digest, events.c.id)
+                rows = rows_in(session.connection, order, events.c.run_id, position)
+            # One streaming run can have more events than fit in memory.
+            for some in chunks(sorted(rows, key=lambda row: (position[row[0]], *row[1:]))):
+                with self._session() as session:
+                    bodies = run_reads.bodies_of(session, [row.id for row in some])
+                yield from map(unpack, bodies)
             started, run_id = page[-1]
             query = oldest.where(
                 runs.c.started >= started, or_(runs.c.started > started, runs.c.run_id > run_id)

@@ -2,7 +2,12 @@ import json
 import subprocess
 import sys
 
+import pytest
+
 from ol_airflow_plugin.cli.dispatch import COMMANDS
+from tests.support.deployment import AIRFLOW_2
+
+pytestmark = pytest.mark.skipif(AIRFLOW_2, reason="It does not depend on Airflow's version")
 
 EVERY_HELP = """
 import contextlib, io, json, sys
@@ -16,6 +21,7 @@ print(json.dumps([helps, list({name.partition(".")[0] for name in sys.modules})]
 """
 
 
+@pytest.mark.slow
 def test_help_imports_nothing_slow_and_every_command_has_json():
     done = subprocess.run(
         [sys.executable, "-c", EVERY_HELP, *COMMANDS], capture_output=True, text=True, check=False

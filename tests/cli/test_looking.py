@@ -44,6 +44,19 @@ def test_runs_are_listed_newest_first(shop):
     ]
 
 
+@pytest.mark.parametrize(
+    ("version", "shown"),
+    [
+        ("01a2ac2c-3735-77f9-a9a9-31b8483d6f05", "483d6f05"),
+        ("9fceb02d" + "0" * 32, "9fceb02d"),
+        ("v1.2", "v1.2"),
+    ],
+)
+def test_a_version_is_shortened_to_the_part_that_differs(cli, tmp_path, version, shown):
+    fill(tmp_path, task("d.t", 1, summary={"dagVersion": version}))
+    assert cells(cli("runs").out.splitlines()[1])[-1] == shown
+
+
 def test_runs_can_be_narrowed(shop):
     def jobs(*arguments):
         return [run["job"]["name"] for run in shop("runs", "--json", *arguments).json]
@@ -147,7 +160,7 @@ def test_a_graph_without_a_focus_prints_from_its_beginnings(tmp_path, capfd):
     )
 
 
-MARKUP = '[red]:smile:<img src=x>"]; click n0 `*a*` &lt; \\N \x1b]0;t\x07\x9b\u202e\nz'
+MARKUP = '[red]:smile:<img src=x>"]; click n0 `*a*` &lt; \\N \x1b]0;t\x07\x9b\u202e\nz $$x$$'
 
 
 @pytest.fixture
@@ -181,6 +194,7 @@ def test_markup_is_text_in_mermaid(cli, marked):
     out = cli("downstream", "a", "--format", "mermaid").out
     for line in out.splitlines()[1:]:
         assert re.fullmatch(rf"  (n\d\[{label}\]|n\d -->\|{label}\| n\d|style n\d stroke-width:3px)", line)
+    assert "#36;#36;" not in out
     assert '<img src=x>"]; click n0 `*a*` &lt;' in re.sub(r"#(\d+);", lambda code: chr(int(code[1])), out)
 
 

@@ -9,6 +9,9 @@ import pytest
 
 from tests.cli.shop import EVENTS, STAGE
 from tests.store.building import event, run_id, task
+from tests.support.deployment import AIRFLOW_2
+
+pytestmark = pytest.mark.skipif(AIRFLOW_2, reason="It does not depend on Airflow's version")
 
 LINES = [json.dumps(one, ensure_ascii=False) for one in task("d.café", 1, ["a"], ["b"])]
 TEXT = "\n".join(LINES) + "\n"

@@ -9,10 +9,12 @@ from datetime import datetime
 from pathlib import Path
 from airflow.providers.common.sql.operators.sql import SQLExecuteQueryOperator as Sql
 try:
+    from airflow.providers.standard.operators.empty import EmptyOperator
     from airflow.sdk import DAG, Asset, task
 except ImportError:
     from airflow import DAG, Dataset as Asset
     from airflow.decorators import task
+    from airflow.operators.empty import EmptyOperator
 
 print("noise")
 
@@ -24,6 +26,7 @@ def names():
 def each(name): ...
 
 with DAG("sales", schedule=None, start_date=datetime(2026, 1, 1), params={"table": "sales"}):
+    EmptyOperator(task_id="empty")
     each.expand(name=names())
     Sql(task_id="from_file", conn_id="db", sql="daily.sql")
     Sql(task_id="from_xcom", conn_id="db", sql="INSERT INTO copy SELECT a FROM {{ ti.xcom_pull('names')[0] }}")
@@ -68,6 +71,7 @@ def test_each_task_shows_what_it_would_report_and_nothing_happens(preview, backe
         False,
         [],
     )
+    assert not tasks["empty"]["reported"]
     assert backend.keys == []
     assert not any((tmp_path / name).exists() for name in ("ran", "openlineage", "sales.db"))
 
@@ -75,9 +79,12 @@ def test_each_task_shows_what_it_would_report_and_nothing_happens(preview, backe
 @pytest.mark.skipif(AIRFLOW_2, reason="The text does not depend on Airflow's version")
 def test_the_text_names_the_tasks_that_would_report_nothing(preview):
     out = preview("sales", "--file", "dags/sales.py").out
-    assert out.startswith("sales  4 of 6 tasks would report datasets\n")
+    assert out.startswith("sales  4 of 7 tasks would report datasets\n")
     assert "Would report its run, but no datasets\n  names  @task\n" in out
-    assert out.endswith("the settings leave it out\n  left_out  SQLExecuteQueryOperator\n")
+    assert set(out.partition("Would report nothing\n")[2].splitlines()) == {
+        "  empty     EmptyOperator            Airflow marks it done without running it.",
+        "  left_out  SQLExecuteQueryOperator  The settings leave it out.",
+    }
 
 
 @pytest.mark.skipif(AIRFLOW_2, reason="The text does not depend on Airflow's version")

@@ -1,5 +1,9 @@
 import pytest
 
+from tests.support.deployment import AIRFLOW_2
+
+pytestmark = pytest.mark.skipif(AIRFLOW_2, reason="It does not depend on Airflow's version")
+
 SQL = """\
 -- Umsätze
 CREATE TABLE mart.revenue AS

@@ -1,6 +1,13 @@
 """The store's answers in forms that are short to assert on."""
 
+import pytest
+import sqlalchemy
+
 from tests.store.building import WAREHOUSE, dataset_ref
+
+one_version_only = pytest.mark.skipif(
+    sqlalchemy.__version__.startswith("1."), reason="Slow, and other tests run the same statements on 1.4"
+)
 
 
 def statuses(receipts):

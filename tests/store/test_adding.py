@@ -6,7 +6,7 @@ import pytest
 
 from ol_airflow_plugin.store import Store, intake
 from tests.store.building import WAREHOUSE, event, id_of, run_id, table, task
-from tests.store.looking import everything, sources_of, statuses
+from tests.store.looking import everything, one_version_only, sources_of, statuses
 
 
 def test_the_same_event_is_stored_once(store):
@@ -96,6 +96,8 @@ def places(value, path=()):
         yield from places(item, (*path, key))
 
 
+@pytest.mark.slow
+@one_version_only
 def test_no_value_anywhere_in_an_event_breaks_a_write_or_a_read(sqlite_store):
     output = table("b", {"x": ["a.x"]}, schema=["x"], filters=["a.y"], rows=1)
     entry = {"namespace": WAREHOUSE, "name": "b", "inputs": [{"namespace": WAREHOUSE, "name": "a"}]}

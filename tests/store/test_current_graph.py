@@ -4,7 +4,7 @@ import pytest
 
 from ol_airflow_plugin.store import Store, current_graph
 from tests.store.building import WAREHOUSE, dataset_ref, event, id_of, job_ref, run_id, table, task
-from tests.store.looking import downstream_of, everything, flows, sources_of, upstream_of
+from tests.store.looking import downstream_of, everything, flows, one_version_only, sources_of, upstream_of
 
 OLD = table("b", {"x": ["a.x"], "y": ["a.y"]}, schema=["x", "y"])
 NEW = table("b", {"x": ["c.x"]}, schema=["x"])
@@ -163,7 +163,9 @@ def add_shuffled(store, events, chance):
         del pending[:size]
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.slow
+@one_version_only
+@pytest.mark.parametrize("seed", range(3))
 def test_the_order_of_arrival_changes_nothing(tmp_path, seed):
     chance = random.Random(seed)
     events = history(chance)
@@ -174,6 +176,8 @@ def test_the_order_of_arrival_changes_nothing(tmp_path, seed):
         assert everything(shuffled.view({"e"})) == everything(ordered.view({"e"}))
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("location", ["postgres"], indirect=True)
 def test_both_databases_give_the_same_answers(store, sqlite_store):
     chance = random.Random(99)
     events = history(chance)

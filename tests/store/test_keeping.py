@@ -86,6 +86,18 @@ def test_the_file_is_private_and_its_path_may_hold_anything(tmp_path):
     assert (path.stat().st_mode & 0o777, path.parent.stat().st_mode & 0o777) == (0o600, 0o700)
 
 
+@pytest.mark.parametrize("files", ["store.db", "store.db*"])
+def test_a_deleted_store_is_begun_afresh(sqlite_store, tmp_path, files):
+    sqlite_store.add(EVENTS)
+    with Store.open(tmp_path / "store.db", create=False) as reader:
+        for file in tmp_path.glob(files):
+            file.unlink()
+        with pytest.raises(StoreMissingError):
+            reader.view().runs()
+        sqlite_store.add(task("d.new", 2))
+        assert [run.job.name for run in reader.view().runs()] == ["d.new"]
+
+
 def test_what_is_not_a_store_is_refused(tmp_path):
     (tmp_path / "notes.txt").write_text("not a database, " * 100)
     with closing(sqlite3.connect(tmp_path / "airflow.db")) as connection:
