@@ -149,3 +149,23 @@ CREATE TEMP TABLE s (id int); WITH d AS (DELETE FROM orders o USING pays p WHERE
 --> orders
 --> mart.facts v=pays.paid
 --< orders
+--# all,-tsql,-oracle,-redshift,-bigquery,-clickhouse a natural join
+CREATE VIEW t AS SELECT id, amount, paid FROM orders NATURAL JOIN pays
+--> t id=orders.id amount=orders.amount paid=pays.paid
+--# all,-sqlite truncate, alter and drop
+TRUNCATE TABLE mart.facts; ALTER TABLE mart.dim ADD note VARCHAR(9); DROP TABLE mart.part
+--> mart.facts
+--> mart.dim
+--> mart.part
+--# mysql,postgres,snowflake,bigquery,redshift,databricks,spark,duckdb,sqlite,trino,oracle,clickhouse create table as
+CREATE TABLE t AS SELECT id, amount + 1 AS more FROM orders
+--> t id=orders.id more=orders.amount
+--# mysql,postgres,snowflake,bigquery,redshift,databricks,spark,duckdb,sqlite,trino,oracle,tsql a correlated update
+UPDATE mart.facts SET v = (SELECT MAX(paid) FROM pays WHERE pays.id = facts.k)
+--> mart.facts v=pays.paid
+--# redshift a procedure is stored, then called
+CREATE OR REPLACE PROCEDURE p() AS $$ BEGIN DELETE FROM orders; END; $$ LANGUAGE plpgsql; CALL p()
+--! procedure
+--# databricks,mysql a compound statement
+BEGIN NOT ATOMIC DECLARE n INT DEFAULT 0; IF n = 0 THEN INSERT INTO mart.facts (k, v) SELECT id, n FROM orders; END IF; END
+--> mart.facts k=orders.id
