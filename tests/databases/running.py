@@ -17,6 +17,7 @@ class Call(BaseOperator):
 
 
 def events_of(work, **settings):
+    settings.setdefault("extraction_timeout", 120)
     return operator_events(
         work if isinstance(work, BaseOperator) else Call(task_id="call", function=work),
         execute=True,

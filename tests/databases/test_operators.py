@@ -54,6 +54,19 @@ def test_an_altered_table_has_its_new_schema_at_the_end(shop):
     assert read.change(end, "totals") == "ALTER"
 
 
+def test_create_if_not_exists_is_a_change_only_the_first_time(shop):
+    ends = [completed(query("CREATE TABLE IF NOT EXISTS made (id int)")) for _ in range(2)]
+    assert [read.change(end, "made") for end in ends] == ["CREATE", None]
+
+
+def test_a_huge_statement_costs_its_neighbours_nothing(shop):
+    huge = f"SELECT id FROM orders WHERE id IN ({'1,' * 300_000}1)"
+    end = completed(query([FILL, huge]), max_event_bytes=10**6)
+    assert read.flow(end) == (["customers", "orders"], ["totals"])
+    assert len(read.edges(end, "totals")) == 2
+    assert read.sql(end).endswith("1,\n/* cut: the SQL is longer than 250000 characters */")
+
+
 def test_a_source_that_is_dropped_keeps_its_columns(shop):
     end = completed(query(["CREATE TABLE moved AS SELECT * FROM audit", "DROP TABLE audit"]))
     assert read.edges(end, "moved") == {"audit.id > id DIRECT IDENTITY", "audit.note > note DIRECT IDENTITY"}

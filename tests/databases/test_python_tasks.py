@@ -167,7 +167,7 @@ def test_past_the_limit_of_distinct_statements_the_event_says_so(open_shop, monk
     open_shop("sqlite")
     monkeypatch.setattr(journal, "MAX_STATEMENTS", 3)
     end = completed(lambda: hook().run([FILL, *(f"SELECT id AS c{n} FROM orders" for n in range(5)), FILL]))
-    assert read.counts(end, "outputs") == {"totals": 4}
+    assert read.counts(end, "outputs") == {"totals": None}
     assert read.gaps(end)[0].startswith("3 statements are left out")
 
 

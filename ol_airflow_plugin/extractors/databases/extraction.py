@@ -22,7 +22,7 @@ from .hooks import conn_id_of, hook_key
 from .locate import locate
 from .operators import Plan
 from .script import Script, dialect_of
-from .statistics import Touch, query_id, with_statistics
+from .statistics import Touch, query_id, with_statistics, without_counts
 from .transfers import with_transfer
 
 # Of all of a task's SQL, this much is quoted. An event could not hold more.
@@ -129,7 +129,9 @@ class Extraction:
         try:
             database = locate(origin, self._task.settings.connection_namespaces)
             earlier = self._memo.get("catalogs", {}).get(origin.hook_key, {}).get("rows", ())
-            return Script(origin, database, entries, origin.catalog_rows or earlier)
+            script = Script(origin, database, entries, origin.catalog_rows or earlier)
+            script.existed = catalog.Catalog(database, earlier)
+            return script
         except Exception as error:
             self._gaps.append(gap_from(where, error))
             return None
@@ -159,6 +161,7 @@ class Extraction:
             return
         script.read_catalog(rows)
         if self._step == "start":
+            script.existed = script.catalog
             self._memo.setdefault("catalogs", {})[script.origin.hook_key] = {"asked": asked, "rows": rows}
 
     def _remember(self) -> None:
@@ -207,6 +210,8 @@ class Extraction:
             dialect=dialects.pop() if len(dialects) == 1 else None,
             gaps=tuple({(gap.source, gap.cause): gap for gap in reversed(lineage.gaps)}.values())[::-1],
         )
+        if self._journal and self._journal.dropped:
+            lineage = without_counts(lineage)
         operator = self._task.operator
         if len(self._planned) == 2:
             return with_transfer(lineage, operator, self._plans[0], self._planned[0], self._planned[1])
@@ -266,6 +271,7 @@ def _quoted(texts: Sequence[str]) -> tuple[str, ...]:
         if len(text) > room:
             # Between rows or statements, as the first half of a secret would not be recognised.
             cut = max(text.rfind(mark, 0, room) for mark in (";\n", "),", ",\n"))
+            cut = cut if cut > 0 else text.rfind(",", 0, room)
             quoted.append(f"{text[: cut + 1]}\n/* cut: the SQL is longer than {MAX_QUOTED} characters */")
             break
         quoted.append(text)

@@ -12,6 +12,8 @@ Analyze = Callable[[str], Analysis]
 
 # A query of this table stands between two texts, so that each statement can be traced to its text.
 _BOUNDARY = "ol_text_boundary"
+# Well under the analysis's own limits, so that one huge text costs only itself.
+_MAX_JOINED = 400_000
 
 
 class Part(NamedTuple):
@@ -42,6 +44,9 @@ def analyze_parts(parts: Sequence[Part], analyze: Analyze) -> Traced:
 
 
 def _scope(parts: Sequence[Part], analyze: Analyze) -> Traced:
+    if len(parts) > 1 and sum(len(part.text) for part in parts) > _MAX_JOINED:
+        half = len(parts) // 2
+        return _together([_scope(parts[:half], analyze), _scope(parts[half:], analyze)])
     whole = _joined(parts, analyze)
     if whole is None:  # An open quote or a block has swallowed a boundary.
         return _together([_scope([part], analyze) for part in parts])

@@ -19,6 +19,7 @@ from .parts import Part, analyze_parts
 from .statistics import Touch
 
 _SCHEMA_CHANGES = ("create", "alter", "rename", "drop", "call", "unreadable")
+_IF_ABSENT = re.compile(r"\bif\s+not\s+exists\b", re.IGNORECASE)
 _QUERY = re.compile(r"\bselect\b", re.IGNORECASE)
 _BRINGS_VALUES = ("insert", "copy", "merge", "update")
 
@@ -34,6 +35,8 @@ class Script:
     ) -> None:
         self.origin, self.database, self.entries = origin, database, entries
         self.gaps: list[Gap] = []
+        # The catalog as it was before the task ran, where that is known.
+        self.existed = Catalog(database)
         self.read_catalog(rows)
 
     def read_catalog(self, rows: Sequence[Row]) -> None:
@@ -86,7 +89,12 @@ class Script:
 
     def lineage(self, as_written: Collection[str]) -> Lineage:
         """`as_written` is SQL that an operator runs by itself, so that no rows come from the task's code."""
-        lineage = to_lineage(self.analysis, self.names)
+        # CREATE TABLE IF NOT EXISTS did not create a table that was there already.
+        writes = tuple(
+            replace(it, lifecycle=None) if it.lifecycle == "CREATE" and self._may_skip(it.table) else it
+            for it in self.analysis.writes
+        )
+        lineage = to_lineage(replace(self.analysis, writes=writes), self.names)
         pairs = list(zip(self.entries, self.touches, strict=True))
         from_task = {
             key
@@ -107,6 +115,13 @@ class Script:
         ]
         outputs = tuple(replace(it, fed_by=None) if it.key in from_task else it for it in lineage.outputs)
         return replace(lineage, outputs=outputs, gaps=(*self.gaps, *partial, *lineage.gaps))
+
+    def _may_skip(self, table: Table) -> bool:
+        return bool(self.existed.find(table.parts)) and all(
+            _IF_ABSENT.search(entry.text)
+            for entry, statements in zip(self.entries, self._statements, strict=True)
+            if any(it.kind == "create" and table in it.writes for it in statements)
+        )
 
     def telling_texts(self) -> list[str]:
         """The statements that bear on lineage. The rest may be anything, such as CREATE USER."""

@@ -65,6 +65,13 @@ def with_statistics(
     return replace(lineage, inputs=tuple(inputs), outputs=tuple(outputs))
 
 
+def without_counts(lineage: Lineage) -> Lineage:
+    inputs, outputs = (
+        tuple(replace(it, row_count=None) for it in side) for side in (lineage.inputs, lineage.outputs)
+    )
+    return replace(lineage, inputs=inputs, outputs=outputs)
+
+
 def query_id(entries: Sequence[Entry], touches: Sequence[Sequence[Touch]]) -> str | None:
     """The facet holds one: that of the last statement that wrote, or else of the last that read."""
     ranked = [

@@ -311,3 +311,52 @@ def test_bigquery_data_frames_use_no_connection_and_are_still_seen(warehouse, mo
         catalog_lookup=False,
     )
     assert read.flow(end) == (["my-project.core.orders"], [])
+
+
+@pytest.mark.parametrize("warehouse", ["bigquery"], indirect=True)
+@pytest.mark.parametrize(
+    "query",
+    [
+        {"query": "INSERT INTO core.totals SELECT * FROM core.orders"},
+        {
+            "query": "SELECT amount, id FROM core.orders",
+            "destinationTable": {"datasetId": "core", "tableId": "totals$2026"},
+        },
+    ],
+)
+def test_bigquery_jobs(warehouse, monkeypatch, query):
+    def insert_job(hook, configuration):
+        return types.SimpleNamespace(job_id="job-1", num_dml_affected_rows=4)
+
+    monkeypatch.setattr(warehouse.hook_class, "insert_job", insert_job)
+    end = completed(
+        lambda: warehouse.hook_class(gcp_conn_id="dwh").insert_job(configuration={"query": query})
+    )
+    orders, totals = "my-project.core.orders", "my-project.core.totals"
+    assert read.edges(end, totals) == {
+        f"{orders}.{name} > {name} DIRECT IDENTITY" for name in ("id", "amount")
+    }
+    assert read.counts(end, "outputs") == {totals: 4}
+    assert end["run"]["facets"]["externalQuery"]["externalQueryId"] == "job-1"
+
+
+def test_bigquerys_own_cursor_keeps_its_parameters_out(connect, monkeypatch):
+    from airflow.providers.google.cloud.hooks import bigquery
+
+    job = types.SimpleNamespace(job_id="job-1", location="EU", num_dml_affected_rows=1)
+    connect("dwh", **WAREHOUSES["bigquery"].connection)
+    monkeypatch.setattr(bigquery, "build", lambda *_, **__: None)
+    monkeypatch.setattr(bigquery.BigQueryCursor, "_get_query_result", lambda cursor: {})
+    monkeypatch.setattr(bigquery.BigQueryHook, "_authorize", lambda hook: None)
+    monkeypatch.setattr(
+        bigquery.BigQueryHook, "get_credentials_and_project_id", lambda hook: (None, "my-project")
+    )
+    monkeypatch.setattr(bigquery.BigQueryHook, "insert_job", lambda hook, **_: job)
+    sql = "DELETE FROM core.orders WHERE note = %(note)s"
+
+    def work():
+        bigquery.BigQueryHook(gcp_conn_id="dwh").get_conn().cursor().execute(sql, {"note": "private"})
+
+    end = completed(work, catalog_lookup=False)
+    assert read.names(end, "outputs") == ["my-project.core.orders"]
+    assert read.sql(end) == sql

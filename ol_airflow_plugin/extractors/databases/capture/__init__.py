@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _HOOK_METHODS = {
     "get_conn": "hook_connection",
     "get_sqlalchemy_engine": "hook_engine",
+    "insert_job": "hook_job",
     # These matter only for drivers whose connections cannot be watched.
     "_run_command": "hook_command",
     **dict.fromkeys(

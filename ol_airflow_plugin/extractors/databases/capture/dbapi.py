@@ -110,6 +110,9 @@ class Connections:
     def holds(self, connection: Any) -> bool:
         return id(connection) in self._objects
 
+    def is_inside_call(self) -> bool:
+        return bool(self._calls.inside)
+
     def finish(self) -> None:
         self._pid = None
         for watched, reference in list(self._objects.values()):

@@ -73,14 +73,17 @@ class Snapshots:
         if not origin.looks_up_catalog:
             return
         began = time.monotonic()
-        # A cursor is a connection of its own, outside the task's transaction. This one is not watched.
-        with closing(type(connection).duplicate(connection)) as own:
-            if own.execute(_HAS_REMOTE).fetchone()[0]:
-                origin.looks_up_catalog = False  # It could wait on the network, with no deadline.
-                return
-            rows = own.execute(_CATALOG).fetchall()
+        earlier = origin.catalog_rows = origin.catalog_rows or []
+        try:
+            # A cursor is a connection of its own, outside the task's transaction. This one is not watched.
+            with closing(connection.duplicate()) as own:
+                if own.execute(_HAS_REMOTE).fetchone()[0]:
+                    origin.looks_up_catalog = False  # It could wait on the network, with no deadline.
+                    return
+                rows = own.execute(_CATALOG).fetchall()
+        finally:
+            self._spent += time.monotonic() - began
         # A table that has since been dropped was still read.
         present = {row[2:5] for row in rows}
-        origin.catalog_rows = rows + [row for row in origin.catalog_rows or () if row[2:5] not in present]
+        origin.catalog_rows = rows + [row for row in earlier if row[2:5] not in present]
         self._stale.discard(origin)
-        self._spent += time.monotonic() - began

@@ -32,6 +32,18 @@ class _Thread(threading.local):
     call: _HookCall | None = None
 
 
+def _job_sql(configuration: Any) -> str | None:
+    query = configuration.get("query")
+    if not query or configuration.get("dryRun"):
+        return None
+    if not (target := query.get("destinationTable")):
+        return str(query["query"])
+    name = ".".join(filter(None, map(target.get, ("projectId", "datasetId", "tableId")))).partition("$")[0]
+    if query.get("writeDisposition") == "WRITE_TRUNCATE" and "$" not in target["tableId"]:
+        return f"CREATE OR REPLACE TABLE `{name}` AS\n{query['query']}"
+    return f"INSERT INTO `{name}` BY NAME\n{query['query']}"
+
+
 class Observer:
     def __init__(self, patches: Patches, *, catalog_lookup: bool) -> None:
         self._journal = Journal()
@@ -110,6 +122,26 @@ class Observer:
         with harmless:
             self._session(call, hook).ran(sketch_of(text), Driver().counts(cursor), query_id(cursor))
         return result
+
+    def hook_job(self, original: Function, args: Arguments, kwargs: Keywords) -> Any:
+        """BigQueryHook's usual way to run SQL, which opens no connection."""
+        if self._thread.call is not None or self._connections.is_inside_call():
+            return original(*args, **kwargs)  # The hook's cursor, which has put the parameters into the text.
+        job = None
+        try:
+            job = original(*args, **kwargs)
+            return job
+        finally:
+            with harmless:
+                text = _job_sql(args[1] if len(args) > 1 else kwargs["configuration"])
+                # The end of a job that is not waited for is unknown.
+                if text and not kwargs.get("nowait"):
+                    session = self._session(_HookCall(), args[0])
+                    if job is None:
+                        session.failed(sketch(text), maybe_partial=True)
+                    else:
+                        session.ran(sketch(text), (job.num_dml_affected_rows,), job.job_id)
+                        session.control("commit")
 
     def _record_call(
         self, call: _HookCall, name: str, args: Arguments, kwargs: Keywords, succeeded: bool
