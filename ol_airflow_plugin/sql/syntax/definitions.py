@@ -93,7 +93,11 @@ def _start_of_query(tokens: list[Token], as_is_optional: bool) -> int:
 
 def _without_tail(tokens: list[Token]) -> list[Token]:
     for index, key in top_level(tokens):
-        if index and (key, key_at(tokens, index + 1)) in _TAILS and key_at(tokens, index + 2) != "AS":
+        if (
+            index
+            and (key, key_at(tokens, index + 1)) in _TAILS
+            and key_at(tokens, index + 2) not in ("AS", "TIME")
+        ):
             return tokens[:index]
         if key == "COMMENT" and index + 2 == len(tokens) and tokens[-1].kind == STRING:
             return tokens[:index]

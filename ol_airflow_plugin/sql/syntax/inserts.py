@@ -181,7 +181,7 @@ def _read_source(cursor: Cursor, fragments: Fragments, plan: Insert) -> Insert:
         target = plan.targets[0]._replace(columns=tuple(a.columns[0][-1] for a in assignments))
         row = exp.Values(expressions=[exp.Tuple(expressions=[a.value for a in assignments])])
         plan = plan._replace(targets=(target,), source=row)
-    elif source.take_any(("VALUES", "VALUE")):
+    elif find(source.tokens, ("SELECT",)) == len(source.tokens) and source.take_any(("VALUES", "VALUE")):
         plan = plan._replace(source=_read_rows(source, fragments))
     elif source.at_query():
         plan = plan._replace(source=fragments.query(source.rest()))

@@ -77,7 +77,8 @@ def _pattern(dialect: Dialect) -> re.Pattern[str]:
     if name != "snowflake":
         parameters.append(r"\{\w*\}" if name not in ("duckdb", "clickhouse") else r"\{\w+\}")
     if name not in ("tsql", "snowflake", "oracle"):
-        parameters.append(r"(?<![<@\w`])@@?[^\W\d]\w*")
+        marks = "@@?" if name in ("mysql", "bigquery") else "@"
+        parameters.append(rf"(?<![<@\w`]){marks}[^\W\d]\w*")
 
     word = {
         "tsql": r"[\w#@][\w#@$]*",

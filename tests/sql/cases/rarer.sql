@@ -264,3 +264,15 @@ TRUNCATE TABEL mart.facts; DELETE FORM mart.dim
 INSERT INTO FUNCTION remote('host', 'db.t', 'user', 'pass/word') SELECT id FROM orders
 --< orders
 --! run time
+--# postgres,sqlite values as the first branch of a union
+INSERT INTO mart.facts (k) VALUES (1) UNION ALL SELECT id FROM orders
+--> mart.facts k=orders.id
+--# snowflake a type that begins like a trailing clause
+CREATE TABLE t AS SELECT ts::TIMESTAMP WITH LOCAL TIME ZONE AS a FROM orders
+--> t a=orders.ts
+--# postgres an operator that begins like a variable
+INSERT INTO mart.facts (k) SELECT id FROM orders WHERE status @@to_tsquery('a')
+--> mart.facts k=orders.id
+--# bigquery a nested struct
+CREATE TABLE t AS SELECT STRUCT(STRUCT(STRUCT(STRUCT(STRUCT(id AS e, ts AS f) AS d, cust AS g) AS c) AS b) AS a) AS s FROM orders
+--> t s=orders.id+orders.ts+orders.cust
