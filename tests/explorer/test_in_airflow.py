@@ -18,7 +18,7 @@ from playwright.sync_api import expect
 
 PASSWORDS = {"admin": "made-up-1", "analyst": "made-up-2", "guest": "made-up-3"}
 RUN_ID = "manual__2026-01-01T00:00:00+00:00"
-TABLE = "<img src=x onerror=alert(1)>"
+TABLE = "<img src=x onerror=f()>"
 ROUTES = ["", "static/main.js", "nothing", "docs", "openapi.json"] + [
     f"api/{name}" for name in ("graph", "neighbours", "trace", "details", "events", "search")
 ]
@@ -149,7 +149,7 @@ def test_a_real_run_has_tabs_and_a_link(page, airflow):
     expect(screen.panel.get_by_role("heading", level=1)).to_contain_text(TABLE)
     screen.section("Columns").get_by_role("link", name="total").click()
     expect(screen.banner).to_contain_text("2 columns in 2 datasets")
-    assert [column.rpartition(".")[2] for column in screen.lit_columns()] == ["total", "amount"]
+    assert screen.lit_columns() == [f"postgres.public.{TABLE}.total", "postgres.public.payments.amount"]
     assert screen.root.locator("img").count() == 0
 
     page.locator("a[href$='/build/details']").click()

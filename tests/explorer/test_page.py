@@ -84,6 +84,23 @@ def test_a_column_lights_up_its_whole_path(page, visit):
     assert "salaries" not in screen.names()
 
 
+def test_cards_split_each_kind_of_name_where_it_reads_best(page, visit, tmp_path):
+    captions = {
+        ("postgres://db:5432", "shop.mart.revenue"): ["revenue", "shop.mart"],
+        ("sqlite:///var/lib/shop.db", "orders"): ["orders", "shop.db"],
+        ("kafka://broker:9092", "orders.web"): ["orders.web", "kafka://broker:9092"],
+        ("s3://lake", "prices.csv"): ["prices.csv", "s3://lake"],
+        ("s3://lake", "raw/clicks/"): ["clicks/", "s3://lake/raw"],
+        ("file", "/data/exports/list.csv"): ["list.csv", "…/exports"],
+    }
+    with Store.open(tmp_path / "store.db") as store:
+        store.add(task("all.read", 1, [{"namespace": space, "name": name} for space, name in captions]))
+    with serving(Settings(store_url=str(tmp_path / "store.db"))) as url:
+        visit(base=url)
+    texts = "cards => cards.map(card => [...card.querySelectorAll('.name, .place')].map(e => e.textContent))"
+    assert sorted(page.locator(".node.dataset").evaluate_all(texts)) == sorted(captions.values())
+
+
 def test_a_runs_link_shows_its_facts_and_raw_events(page, visit):
     run = sample.run_of("shop.clean_orders", 1)
     screen = visit({"run": run})

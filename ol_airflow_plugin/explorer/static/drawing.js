@@ -129,7 +129,11 @@ export class Drawing {
     if (row.column == null)
       return h("div.row.whole", { title: "Decides which rows the dataset holds" }, column);
     const href = selecting(datasetView(node, row.column));
-    return h("a.row", { href, title: column, "aria-current": String(row === this.path.origin) }, column);
+    return h(
+      row.carries ? "a.row" : "a.row.indirect",
+      { href, title: column, "aria-current": String(row === this.path.origin) },
+      column,
+    );
   }
 
   #expander(node, direction) {
@@ -161,8 +165,8 @@ export class Drawing {
 
   #wire({ from, to, indirect, untraced }, routes) {
     if (!this.cards.has(from.node) || !this.cards.has(to.node)) return null;
-    const level = ({ node, position }) => {
-      const row = this.cards.get(node).children[position + 1];
+    const level = (end) => {
+      const row = this.cards.get(end.node).children[this.path.rowsOf(end.node).indexOf(end) + 1];
       return row.offsetTop + row.offsetHeight / 2 + 1;
     };
     const edge = from.node + to.node;

@@ -41,11 +41,16 @@ export function partialMark() {
   return h("span.partial-mark", { role: "img", "aria-label": words, title: words }, icon("partial"));
 }
 
-const isPath = ({ kind, name }) => kind === "FILE" || (!kind && name.includes("/"));
-
-export function datasetIcon(dataset) {
-  return icon(KIND_ICONS.get(dataset.kind) ?? (isPath(dataset) ? "file" : "table"));
+/** The reported type, or else what the name suggests. It decides only the icon and how the name is split. */
+function kindOf({ kind, namespace, name }) {
+  if (kind) return kind;
+  if (/^(kafka|pubsub|kinesis|pulsar)\b/.test(namespace)) return "TOPIC";
+  return name.includes("/") || /^(file|s3|gs|abfss|wasbs|hdfs|s?ftp)\b/.test(namespace) ? "FILE" : "TABLE";
 }
+
+export const datasetIcon = (dataset) => icon(KIND_ICONS.get(kindOf(dataset)) ?? "table");
+
+const lastPart = (path) => path.slice(path.lastIndexOf("/") + 1);
 
 /** The short name that tells a node from its neighbours, and where it lives. */
 export function captions(node) {
@@ -54,13 +59,15 @@ export function captions(node) {
     const inDag = node.dag && name.startsWith(`${node.dag}.`);
     return inDag ? [name.slice(node.dag.length + 1), node.dag] : [name, namespace];
   }
-  const cut = isPath(node) ? name.replace(/\/+$/, "").lastIndexOf("/") : name.lastIndexOf(".");
-  if (cut <= 0 || node.kind === "TOPIC") return [name, namespace];
+  const kind = kindOf(node);
+  const cut = kind === "FILE" ? name.replace(/\/+$/, "").lastIndexOf("/") : name.lastIndexOf(".");
+  // The end of a local path tells more than its start, and a bucket more than its folders.
+  if (cut <= 0 || kind === "TOPIC")
+    return [name, namespace.includes(":///") ? lastPart(namespace) : namespace];
   const [short, place] = [name.slice(cut + 1), name.slice(0, cut)];
-  if (!isPath(node)) return [short, place];
-  // A bucket tells more than its folders, and the end of a local path more than its start.
+  if (kind !== "FILE") return [short, place];
   if (!place.startsWith("/")) return [short, `${namespace}/${place}`];
-  return [short, place.lastIndexOf("/") > 0 ? `…${place.slice(place.lastIndexOf("/"))}` : place];
+  return [short, place.lastIndexOf("/") > 0 ? `…/${lastPart(place)}` : place];
 }
 
 /** Long names tend to differ at their end, so the middle gives way. */

@@ -63,12 +63,14 @@ export class ColumnPath {
 
   constructor(origin, { links, untraced }) {
     this.origin = this.#columnRow(origin);
+    this.origin.carries = true;
     for (const { source, target, job, how, indirect } of links) {
       const [from, to] = [this.#columnRow(source), this.#columnRow(target)];
       const step = this.#row(nodeId("job", job), to.node + to.key, {
         column: target.column,
         hows: new Set(),
       });
+      if (!indirect) from.carries = step.carries = to.carries = true;
       if (how) step.hows.add(how);
       this.#wire(from, step, indirect);
       this.#wire(step, to, indirect);
@@ -80,7 +82,9 @@ export class ColumnPath {
   }
 
   rowsOf(id) {
-    return [...(this.rows.get(id)?.values() ?? [])];
+    // Columns that carry the value come first and the whole table last, in every card, so few wires cross.
+    const rank = (row) => (row.column == null ? 2 : row.carries ? 0 : 1);
+    return [...(this.rows.get(id)?.values() ?? [])].sort((a, b) => rank(a) - rank(b));
   }
 
   #columnRow(end) {
@@ -90,7 +94,7 @@ export class ColumnPath {
   #row(node, key, facts) {
     if (!this.rows.has(node)) this.rows.set(node, new Map());
     const rows = this.rows.get(node);
-    if (!rows.has(key)) rows.set(key, { node, key, position: rows.size, ...facts });
+    if (!rows.has(key)) rows.set(key, { node, key, ...facts });
     return rows.get(key);
   }
 

@@ -7,7 +7,7 @@ with DAG("live", schedule=None):
         task_id="build",
         conn_id="warehouse",
         sql="""
-            CREATE TABLE "<img src=x onerror=alert(1)>" AS
+            CREATE TABLE "<img src=x onerror=f()>" AS
             SELECT sum(amount) AS total FROM payments
         """,
     )
