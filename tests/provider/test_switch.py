@@ -173,7 +173,7 @@ class TestDifferential:
             return sorted(step for step in found if step[2] != "RUNNING" and step[1] != self.HOOK_QUERY)
 
         assert steps(ours) == steps(theirs)
-        assert len(steps(ours)) == 2 * 14
+        assert len(steps(ours)) == 2 * 15
 
     def test_dataset_names_are_equal(self, ours, theirs):
         expected = {event["job"]["name"]: datasets(theirs, event["job"]["name"]) for event in theirs}
@@ -237,6 +237,15 @@ def test_a_file_transfer_gives_its_files(ours, env):
     event = end(ours, "parity.transfer")
     found = [(dataset["namespace"], dataset["name"]) for dataset in event["inputs"] + event["outputs"]]
     assert found == [("file", f"{env['PARITY_FILES'].lstrip('/')}/{name}") for name in ("a.csv", "b.csv")]
+
+
+def test_our_analysis_decides_the_columns_and_the_methods_other_facets_stay(ours):
+    event = end(ours, "parity.audited")
+    (archive,) = event["outputs"]
+    columns = archive["facets"]["columnLineage"]["fields"]  # The provider calls this column `_0`.
+    assert {name: [source["field"] for source in column["inputFields"]] for name, column in columns.items()} == {"id": ["id"]}
+    assert event["run"]["facets"]["externalQuery"]["externalQueryId"] == "audit-1"
+    assert event["job"]["facets"]["sql"]["query"].count("INSERT") == 1
 
 
 def test_the_apis_datasets_are_in_the_end_event(ours):

@@ -10,7 +10,7 @@ from airflow.providers.standard.operators.bash import BashOperator
 from airflow.providers.standard.operators.python import PythonOperator
 from airflow.sdk import DAG, Asset, TaskGroup
 from airflow.timetables.interval import CronDataIntervalTimetable
-from parity_parts import ExportOperator, VendorOperator
+from parity_parts import AuditedSQLOperator, ExportOperator, VendorOperator
 
 FILES = os.environ["PARITY_FILES"]
 REPORT = Asset("s3://lake/reports/daily.csv", extra={"team": "sales"})
@@ -57,6 +57,7 @@ with DAG(
     )
     BashOperator.partial(task_id="mapped").expand(bash_command=["exit 1"])
     PythonOperator(task_id="api", python_callable=use_the_api)
+    AuditedSQLOperator(task_id="audited", conn_id="shop", sql="INSERT INTO archive SELECT id + 1 FROM orders")
     ExportOperator(task_id="export")
     VendorOperator(task_id="vendor")
     FileTransferOperator(

@@ -2,6 +2,7 @@
 
 import attrs
 from airflow.providers.common.compat.sdk import BaseOperator
+from airflow.providers.common.sql.operators.sql import SQLExecuteQueryOperator
 from airflow.providers.openlineage.extractors import BaseExtractor, OperatorLineage
 from openlineage.client.event_v2 import Dataset, OutputDataset
 from openlineage.client.facet_v2 import RunFacet, external_query_run, output_statistics_output_dataset
@@ -45,6 +46,13 @@ class VendorOperator(BaseOperator):
             outputs=[OutputDataset("vendor://eu", "won", outputFacets={"outputStatistics": written})],
             run_facets={"externalQuery": external_query_run.ExternalQueryRunFacet("q-1", "vendor://eu")},
         )
+
+
+class AuditedSQLOperator(SQLExecuteQueryOperator):
+    def get_openlineage_facets_on_complete(self, task_instance):
+        lineage = super().get_openlineage_facets_on_complete(task_instance)
+        lineage.run_facets["externalQuery"] = external_query_run.ExternalQueryRunFacet("audit-1", "audit")
+        return lineage
 
 
 @attrs.define
