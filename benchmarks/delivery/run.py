@@ -107,7 +107,8 @@ def main() -> None:
     parser.add_argument("--sizes", type=int, nargs="+", default=(0, 10_000, 100_000), help="even numbers")
     sizes = parser.parse_args().sizes
     print(
-        "| Backlog | Route | Drained in | Events a second | Sender's CPU per event | Sender's peak memory | One record |"
+        "| Backlog | Route | Drained in | Events a second "
+        "| Sender's CPU per event | Sender's peak memory | One record |"
     )
     print("|---" * 7 + "|")
     for size, batch in [*((size, False) for size in sizes), (max(sizes), True)]:

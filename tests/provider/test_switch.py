@@ -243,7 +243,9 @@ def test_our_analysis_decides_the_columns_and_the_methods_other_facets_stay(ours
     event = end(ours, "parity.audited")
     (archive,) = event["outputs"]
     columns = archive["facets"]["columnLineage"]["fields"]  # The provider calls this column `_0`.
-    assert {name: [source["field"] for source in column["inputFields"]] for name, column in columns.items()} == {"id": ["id"]}
+    assert {
+        name: [source["field"] for source in column["inputFields"]] for name, column in columns.items()
+    } == {"id": ["id"]}
     assert event["run"]["facets"]["externalQuery"]["externalQueryId"] == "audit-1"
     assert event["job"]["facets"]["sql"]["query"].count("INSERT") == 1
 
