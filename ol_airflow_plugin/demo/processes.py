@@ -48,11 +48,8 @@ class Processes:
             time.sleep(0.2)
 
     def stop(self) -> None:
-        for number in (
-            signal.SIGINT,
-            signal.SIGTERM,
-            signal.SIGHUP,
-        ):  # A second Ctrl-C must leave nothing behind.
+        # A second Ctrl-C must leave nothing behind.
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, signal.SIG_IGN)
         ours: set[psutil.Process] = set()
         for end in (psutil.Process.terminate, psutil.Process.kill):

@@ -58,7 +58,8 @@ def _data(value: Any) -> Any:
         return value.value
     if isinstance(value, (str, int, float)):
         return value
-    fields = ((name, getattr(value, name)) for name in _field_names(type(value)))
+    model: type = type(value)
+    fields = ((name, getattr(value, name)) for name in _field_names(model))
     return {name: _data(item) for name, item in fields if item is not None}
 
 

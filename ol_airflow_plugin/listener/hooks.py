@@ -134,7 +134,7 @@ class Listener:
             self._trial_of(dag_run_of(ti), dag).add(ti)
         controls = policy.task_controls(settings, ti.dag_id, ti.task_id, ti.task, dag)
         task_try = TaskTry(ti, identity, settings, controls) if controls.emit else None
-        outlet.set_current(identity, task_try and task_try.outlet)
+        outlet.set_current(identity, task_try.outlet if task_try else None)
         return task_try
 
     def _settle(self) -> None:
