@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..syntax.plans import Create, Name, Rename, Touch, Transfer
 from .ledger import Ledger
-from .relations import NOTHING, Dataset, Field, Item, Relation, Wildcard
+from .relations import GENERATED, NOTHING, Dataset, Field, Item, Relation, Wildcard
 from .scope import Scope
 from .session import Session, columns_of, set_columns
 from .stars import without
@@ -44,7 +44,9 @@ def trace_create(plan: Create, scope: Scope, ledger: Ledger) -> None:
 
 def _initial_rows(plan: Create, scope: Scope) -> Relation:
     session = scope.session
-    declared: list[Item] = [Field(name, NOTHING) for name in plan.columns]
+    declared: list[Item] = [
+        Field(name, NOTHING, GENERATED * (name in plan.generated)) for name in plan.columns
+    ]
     if plan.clone:
         return session.read(plan.clone).rows
     if plan.query is None:
@@ -81,6 +83,7 @@ def apply_touch(plan: Touch, session: Session, ledger: Ledger) -> None:
         dataset = session.find(name)
         if plan.column_changes:
             _change_columns(dataset, plan.column_changes)
+            ledger.change_columns(dataset, plan.column_changes)
         if not dataset.temporary:
             output = ledger.drop(dataset) if plan.lifecycle == "DROP" else ledger.output(dataset)
             if plan.lifecycle:

@@ -41,6 +41,7 @@ class Ledger:
         self._vacated: set[Table] = set()
         self._dropped_unused: dict[Table, Output] = {}
         self._links = 0
+        self._read: set[tuple[Dataset | None, str]] = set()
         self.written: dict[Table, None] = {}  # by the statement at hand
 
     def output(self, dataset: Dataset, creates: bool = False) -> Output:
@@ -62,9 +63,20 @@ class Ledger:
         self._links += growth
         for name, origins in columns:
             output.columns.setdefault(name, set()).update(origins)
+            self._read.update(origin[:2] for origin in origins)
         output.influences |= influences
         every = influences.union(*(origins for _, origins in columns))
         return sorted({cause for dataset, cause, _, _ in every if dataset is None})
+
+    def change_columns(self, dataset: Dataset, changes: Iterable[tuple[str | None, str | None]]) -> None:
+        """Links follow a column to its new name, and end with it."""
+        columns = self._outputs[dataset].columns if dataset in self._outputs else {}
+        for old, new in changes:
+            name = next((name for name in columns if old and name.lower() == old.lower()), None)
+            if name and new:
+                columns[new] = columns.pop(name)
+            elif name and (dataset, name) not in self._read:  # else it is a hop on the way to another
+                del columns[name]
 
     def drop(self, dataset: Dataset) -> Output:
         output = self.output(dataset)

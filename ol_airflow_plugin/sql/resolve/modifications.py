@@ -10,13 +10,13 @@ from ..result import Table
 from ..syntax.plans import Action, Assignment, Change, File, Insert, InsertTarget, Returning
 from .expressions import trace, trace_optional
 from .ledger import Ledger
-from .relations import NOTHING, Dataset, Field, Item, Relation, Wildcard, by_position
+from .relations import NOTHING, Dataset, Field, Item, Relation, Wildcard, by_position, every_origin, unknown
 from .scope import Scope, Source
 from .select_lists import select_list
 from .session import Session
 from .sources import add_from_clause, table_name, table_source
 from .stars import without
-from .writes import by_name, empty, positional, store
+from .writes import by_name, empty, leaves_columns_out, positional, store
 
 _RETURNED_ROWS = ("inserted", "deleted", "old", "new")
 
@@ -33,7 +33,10 @@ def trace_insert(plan: Insert, outer: Scope, ledger: Ledger) -> Relation:
         scope.add(Source((), rows))
         scope.influences |= trace_optional(spec.condition, scope, "FILTER")
         items = rows.items if spec.values is None else [Field(None, trace(v, scope)) for v in spec.values]
-        if not plan.by_name:
+        if outer.dialect.name == "tsql" and spec.columns is None and leaves_columns_out(target, items):
+            cause = f"a write by position needs to know which columns of {target.table} are generated"
+            items = [Wildcard(origins=unknown(cause))] if every_origin(items) else []
+        elif not plan.by_name:
             items = positional(target, _insert_columns(spec, target), items)
         own = table_source(target, spec.table, spec.alias or "", [])
         if plan.on_conflict:

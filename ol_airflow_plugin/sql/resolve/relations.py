@@ -26,6 +26,7 @@ class Dataset:
 Origin = tuple[Dataset | None, str, Subtype, bool]
 Origins = frozenset[Origin]
 NOTHING: Origins = frozenset()
+GENERATED = "generated"  # the type of a column that a write by position passes over
 
 
 def unknown(cause: str) -> Origins:

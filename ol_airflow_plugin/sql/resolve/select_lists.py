@@ -109,6 +109,11 @@ def _implicit_name(value: exp.Expr, scope: Scope) -> str | None:
         wrappers = (exp.Cast,)
     while isinstance(value, (exp.Paren, *wrappers)):
         value = value.this
+    if is_postgres and isinstance(value, exp.Subquery) and value.selects:  # named as its one column
+        only = value.selects[0]
+        return (
+            scope.name_of(only.args["alias"]) if isinstance(only, exp.Alias) else _implicit_name(only, scope)
+        )
     if isinstance(value, exp.Column):
         return scope.name_of(value)
     if isinstance(value, exp.Dot) and isinstance(value.expression, exp.Identifier):

@@ -240,6 +240,8 @@ def _spelled_as(table: Table, listed: str) -> Table:
 
 def _location(written: str) -> str:
     """Every location has a slash, so that its text is never that of a table."""
-    if "/" in written or "\\" in written:
+    if "/" in written:
         return written
+    if "\\" in written:  # Windows takes either separator
+        return written.replace("\\", "/")
     return written + "/" if written.startswith("@") else "./" + written

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from .ledger import Ledger
 from .relations import (
     DIRECT_RANK,
+    GENERATED,
     NOTHING,
     Dataset,
     Field,
@@ -77,10 +78,10 @@ def _keep(target: Dataset, items: Sequence[Item], rows: Relation, replaces: bool
     kept: list[Item] = []
     for item in held.items:
         new = incoming.pop((item.name or "").lower(), None) if isinstance(item, Field) else None
-        if new is None:
+        if new is None or isinstance(item, Wildcard):
             kept.append(item.plus(doubt))
         else:
-            kept.append(Field(new.name, new.origins) if replaces else item.plus(new.origins))
+            kept.append(new._replace(type=item.type) if replaces else item.plus(new.origins))
     for new in incoming.values():
         before = None if replaces else held.field(new.name or "")
         kept.append(new.plus(before.origins) if before else new)
@@ -101,10 +102,18 @@ def positional(target: Dataset, names: Sequence[str] | None, items: Sequence[Ite
         if target.rows.wildcards:
             needs = unknown(f"a write by position needs the columns of {target.table}")
             return [Wildcard(origins=needs)] if every_origin(items) else []
-        names = [item.name or "" for item in target.rows.items if isinstance(item, Field)]
+        names = [f.name or "" for f in target.rows.items if isinstance(f, Field)]
+        if len(items) != len(names):
+            names = [f.name or "" for f in target.rows.items if isinstance(f, Field) and f.type != GENERATED]
         if not any(isinstance(item, Wildcard) for item in items):
             names = names[: len(items)]
     return [Field(*pair) for pair in zip(names, by_position(items, len(names)), strict=True)]
+
+
+def leaves_columns_out(target: Dataset, items: Sequence[Item]) -> bool:
+    if target.rows.wildcards or any(isinstance(item, Wildcard) for item in items):
+        return False
+    return len(items) < sum(isinstance(f, Field) and f.type != GENERATED for f in target.rows.items)
 
 
 def by_name(target: Dataset, rows: Relation) -> list[Item]:

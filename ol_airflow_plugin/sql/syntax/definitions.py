@@ -35,6 +35,13 @@ _OTHER_OBJECTS = word_set(
 )
 _CONSTRAINTS = word_set("CONSTRAINT PRIMARY FOREIGN UNIQUE CHECK FULLTEXT SPATIAL")
 _INDEXES = word_set("KEY INDEX PROJECTION PERIOD EXCLUDE")
+# What marks a column that takes no value from an INSERT without a column list.
+_GENERATED = {
+    "tsql": word_set("IDENTITY AS"),
+    "sqlite": word_set("AS"),
+    "duckdb": word_set("AS"),
+    "clickhouse": word_set("MATERIALIZED ALIAS EPHEMERAL"),
+}
 _TRUNCATE_OPTIONS = word_set(
     "RESTART CONTINUE CASCADE RESTRICT PARTITION WITH DROP REUSE PRESERVE PURGE ON SYNC SETTINGS WAIT NOWAIT"
 )
@@ -111,7 +118,7 @@ def _with_clauses(cursor: Cursor, plan: Create) -> Plan:
         before = key_at(cursor.tokens, cursor.position - 1)
         is_first = cursor.position == 0 or key_at(cursor.tokens, cursor.position - 2) == "CLUSTER"
         if cursor.key == "(" and not has_columns and (is_first or before == "GRANTS"):
-            plan, has_columns = _with_columns(cursor, _definitions(cursor.group()), plan), True
+            plan, has_columns = with_column_list(cursor, plan), True
         elif cursor.take("PARTITIONED", "BY") and cursor.key == "(":
             typed = [item for item in split(cursor.group()) if len(item) > 1 and item[1].kind == WORD]
             plan = _with_columns(cursor, typed, plan)
@@ -146,8 +153,8 @@ def _with_template(cursor: Cursor, plan: Create) -> Create:
     return plan
 
 
-def column_definitions(cursor: Cursor) -> tuple[str, ...]:
-    return tuple(cursor.over(item).column() for item in _definitions(cursor.group()) if _is_column(item))
+def with_column_list(cursor: Cursor, plan: Create) -> Create:
+    return _with_columns(cursor, _definitions(cursor.group()), plan)
 
 
 def _definitions(tokens: list[Token]) -> list[list[Token]]:
@@ -166,14 +173,16 @@ def _definitions(tokens: list[Token]) -> list[list[Token]]:
 
 
 def _with_columns(cursor: Cursor, items: list[list[Token]], plan: Create) -> Create:
-    columns = list(plan.columns)
+    columns, generated = list(plan.columns), list(plan.generated)
     for item in items:
         inner = cursor.over(item)
         if inner.take("LIKE"):
             plan = plan._replace(like=inner.name())
         elif _is_column(item):
             columns.append(inner.column())
-    return plan._replace(columns=tuple(columns))
+            if find(item, _GENERATED.get(cursor.dialect.name, ()), 1) < len(item):
+                generated.append(columns[-1])
+    return plan._replace(columns=tuple(columns), generated=tuple(generated))
 
 
 def _is_column(item: list[Token]) -> bool:

@@ -105,6 +105,7 @@ class Create(NamedTuple):
     replace: bool = False
     if_absent: bool = False
     columns: tuple[str, ...] = ()
+    generated: tuple[str, ...] = ()  # those of the columns that a write by position passes over
     columns_by_name: bool = False  # the query's columns join the listed ones, and are not renamed
     query: exp.Expr | None = None
     like: Name | None = None

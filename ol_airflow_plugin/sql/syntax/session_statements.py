@@ -5,7 +5,7 @@ from __future__ import annotations
 from sqlglot import exp
 
 from .cursor import Cursor, closing, find, key_at, split
-from .definitions import column_definitions
+from .definitions import with_column_list
 from .fragments import Fragments
 from .lexer import PARAMETER, QUOTED, STRING, WORD, Token, tokenize
 from .plans import (
@@ -54,7 +54,7 @@ def read_declaration(cursor: Cursor, fragments: Fragments) -> Plan:
     if cursor.token.text.startswith("@") and "TABLE" in (cursor.peek(), cursor.peek(2)):
         name = cursor.name()
         cursor.until(("(",))
-        return Create(name, temporary=True, columns=column_definitions(cursor))
+        return with_column_list(cursor, Create(name, temporary=True))
     queries = embedded_queries(cursor.tokens, fragments)
     if is_cursor and names:
         return Read(queries, "other", record=names[0])

@@ -159,3 +159,13 @@ ALTER TABLE mart.facts APPEND FROM mart.part
 --# clickhouse replace partition
 ALTER TABLE stg.orders REPLACE PARTITION '2025' FROM raw.orders
 --> stg.orders id=orders.id cust=orders.cust ts=orders.ts status=orders.status amount=orders.amount
+--# postgres,snowflake,mysql links follow a renamed column and end with a dropped one
+CREATE TABLE t AS SELECT id, amount, ts FROM orders; ALTER TABLE t RENAME COLUMN amount TO billed; ALTER TABLE t DROP COLUMN ts
+--> t id=orders.id billed=orders.amount
+--# postgres a dropped column stays as a hop
+CREATE TABLE t AS SELECT ts, 0 AS d FROM orders; UPDATE t SET d = ts; ALTER TABLE t DROP COLUMN ts
+--> t ts=orders.ts d=t.ts
+--# tsql a Windows path
+BULK INSERT orders FROM 'C:\in\o.csv'
+--> orders
+--< c:/in/o.csv

@@ -270,3 +270,6 @@ EXPLAIN (ANALYZE, BUFFERS) INSERT INTO mart.facts (k) SELECT id FROM orders
 SELECT * FROM report(1) r JOIN orders ON true
 --< orders
 --! table function
+--# postgres a scalar subquery is named as its column
+CREATE TABLE t AS SELECT (SELECT max(paid) AS top FROM pays), (SELECT min(id) FROM orders)
+--> t top=pays.paid min=orders.id

@@ -208,3 +208,17 @@ CREATE TABLE t AS WITH d AS (DELETE FROM orders RETURNING id) SELECT * FROM d
 DECLARE @moved TABLE (id INT, amount MONEY) DELETE o OUTPUT deleted.id, deleted.amount INTO @moved FROM orders o WHERE status = 'x' INSERT mart.facts (k, v) SELECT m.id, amount FROM @moved m
 --> orders
 --> mart.facts k=orders.id v=orders.amount
+--# tsql a write by position passes over identity and computed columns
+CREATE TABLE #t (n INT IDENTITY(1, 1), a INT, twice AS a * 2, b INT); INSERT #t SELECT id, amount FROM orders; INSERT mart.facts (k, v) SELECT a, b FROM #t
+--> mart.facts k=orders.id v=orders.amount
+--# sqlite,duckdb a write by position passes over generated columns
+CREATE TABLE t (a INT, twice INT GENERATED ALWAYS AS (a * 2), b INT); INSERT INTO t SELECT id, amount FROM orders
+--> t a=orders.id b=orders.amount
+--# clickhouse a write by position passes over materialized columns
+CREATE TABLE t (a Int8, twice Int8 MATERIALIZED a * 2, b Int8) ENGINE = Memory; INSERT INTO t SELECT id, amount FROM orders
+--> t a=orders.id b=orders.amount
+--# tsql a catalog does not say which column is the identity
+INSERT mart.facts SELECT cust, amount FROM orders
+--> mart.facts
+--< orders
+--! are generated
