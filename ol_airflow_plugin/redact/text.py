@@ -16,6 +16,7 @@ _HINTS = (
     *("passw", "passphrase", "pwd", "secret", "token", "credential", "identified", "signature", "sig="),
     *("bearer", "authorization", "connectionstring", "'akia", "'asia", "keyid", "apikey", "accesskey"),
     *("accountkey", "privatekey", "symmetrickey", "masterkey", "encryptionkey", "awskey"),
+    *("private key", "?key=", "&key=", "cookie", "jdbc:oracle", "mysql(", "postgresql("),
 )
 
 _NAME = (
@@ -30,31 +31,53 @@ _DOUBLE = r'"(?:[^"\\]|\\.|"")*(?:"(?![."])|\\?\Z)'
 _DOLLAR = r"\$(?P<tag>\w{0,32})\$.*?(?:\$(?P=tag)\$|\Z)"
 # A literal within another, or within a Python repr.
 _NESTED = r"(?:'{2}[^'\s,;)][^']{0,4096}'{2}|\\'.{0,4096}?\\')"
-_LITERAL = rf"(?:{_NESTED}|(?:[ENR]|U&)?{_SINGLE}|{_DOLLAR})"
+_LITERAL = rf"(?:{_NESTED}|(?:[BENR]|U&)?{_SINGLE}|{_DOLLAR})"
 
 _USERINFO = (
     r"""(://[^\s:/'"\[]{0,256}:)(?!\d{1,5}(?:[/?#,;'")\s]|\Z))"""
     r"""(?:(?!://)[^\s"]){1,2048}?@(?![^\s/'"@]{0,256}@)"""
 )
 _NUMERIC_USERINFO = r"""(://[^\s:/'"]{0,256}:)\d{1,5}[#,;)][^\s/"@:]{0,256}@"""
-_QUERY = rf"(?i)([?&][\w.-]{{0,64}}(?:{_NAME}|(?<=[?&])sig)=)[^\s&'\"#]+"
+_TOKEN_USERINFO = r"(https?://)[\w.~%+=-]{20,2048}@"
+_ORACLE_LOGIN = r"(?i)(jdbc:oracle:\w{1,8}:[^\s/@]{1,256}/)\S{1,256}?@(?![^\s/'@]{0,256}@)"
+_QUERY = rf"(?i)([?&][\w.-]{{0,64}}(?:{_NAME}|(?<=[?&])(?:sig|key))=)[^\s&'\"#]+"
 _HEADER = (
     r"(?i)(\bauthorization['\"]?\s*[:=]\s*['\"]?(?:bearer|basic|token)\s+|\bBearer (?=\S{20}))[\w.~+/=-]+"
 )
 _ASSIGNMENT = rf"(?i)({_NAME}=)(?:\{{[^}}]{{0,256}}\}}|[^\s;&,'\"()]+)"
-_OPTION = rf"(?i)(\s--[\w-]{{0,32}}{_NAME}\s+)[^\s'\"-]\S*"
+_OPTION = rf"(?i)(\s--[\w-]{{0,32}}{_NAME}\s+)(?:{_SINGLE}|{_DOUBLE}|[^\s'\"-]\S*)"
+# As in a header or in YAML. Alone, `token` and `secret` are words of ordinary messages.
+_LABELLED = (
+    r"(?i)((?:pass(?:word|wd|phrase)|[_-](?:token|secret)|(?:api|access|account|private|secret)[_-]?key)"
+    r"(?::| =) +)[^\s'\"]\S*?(?=[,;)}]?(?:\s|\Z))"
+)
+# Rarer forms, each with the word that calls for it. What follows the pattern's group is masked.
+_RARE = (
+    ("cookie:", r"(?i)(\bcookie: *)[\w.-]{1,256}=[^\r\n'\"]*"),
+    ("private key", r"(?s)(-----BEGIN [A-Z ]{0,32}PRIVATE KEY-----).*?(?=-----END |\Z)"),
+    (
+        "password",
+        r"(?i)(\b(?:CREATE|ALTER|MODIFY)\s+(?:USER|LOGIN)\s[^;]{1,256}?\bPASSWORD\s*=\s*)\w[^\s;,]*",
+    ),
+    # A setting of Spark or Hive. With one dot, it would be a column in an UPDATE.
+    ("set", rf"(?i)(\bSET\s+(?:\w{{1,64}}\.){{2}}[\w.-]{{0,128}}?{_NAME}[\w.-]{{0,128}}\s*=\s*)[^\s;'\"]+"),
+)
 _QUOTED_VALUES = (
     # PASSWORD 'x', ACCESS_KEY_ID 'x', AWS_SECRET_KEY = 'x'
     rf"(?is)({_NAME}(?:\s*(?:=>|:=|=|:|\()\s*|\s+(?:AS\s+)?)){_LITERAL}",
     # password="x", and the pairs of a dict, of JSON and of Spark's OPTIONS
     rf"(?is)({_NAME}\s*[=:]\s*){_DOUBLE}",
-    rf"(?is)((?<=['\"])[\w.-]{{0,64}}{_NAME}['\"](?:\s*[=:]\s*|\s+(?=')))(?:{_SINGLE}|{_DOUBLE})",
+    rf"(?is)((?<=['\"])[\w.-]{{0,64}}{_NAME}['\"](?:\s*[=:]\s*|\s+(?=')))b?(?:{_SINGLE}|{_DOUBLE})",
     rf"(?is)(\bIDENTIFIED\s+(?:(?:WITH|VIA)\s+\S+\s+)?(?:BY|AS|USING)\s+(?:(?:PASSWORD|VALUES)\s*\(?\s*)?)"
     rf"(?!PASSWORD\b)(?:{_LITERAL}|{_DOUBLE}|[^\s;,']+)",
     rf"(?is)(\bIDENTIFIED\s+BY\s+'\*\*\*'\s+REPLACE\s+)(?:{_SINGLE}|{_DOUBLE}|[^\s;,']+)",
     rf"(?is)(\bSET\s+PASSWORD\s+FOR\s+[^=;]{{1,256}}=\s*){_SINGLE}",
     rf"(?is)(\b(?:USER|ROLE|LOGIN)\s[^;]{{1,256}}?\bPASSWORD\s+){_DOUBLE}",
     rf"(?is)(\b(?:KEY_ID|CONNECTION_STRING|SECRET_STRING)\s*=?\s*){_SINGLE}",
+    # A command as Python's subprocess quotes it
+    rf"(?is)(['\"]--[\w-]{{0,32}}{_NAME}['\"],\s*)(?!['\"]-)(?:{_SINGLE}|{_DOUBLE})",
+    # ClickHouse's table functions and engines: host, database, table, user, password
+    rf"(?is)(\b(?:mysql|postgresql)\((?:\s*'[^']{{0,256}}'\s*,){{4}}\s*){_SINGLE}",
     # An AWS key id, and the secret that follows it in a function's arguments
     rf"(?s)('A[KS]IA[A-Z0-9]{{16}}'\s*,\s*){_SINGLE}",
     r"([(,]\s*)'A[KS]IA[A-Z0-9]{16}'",
@@ -135,8 +158,10 @@ def valid_text(text: str) -> str:
 
 def mask_uri_passwords(text: str) -> str:
     if "@" in text and "://" in text:
-        for pattern in (_USERINFO, _NUMERIC_USERINFO):
+        for pattern in (_USERINFO, _NUMERIC_USERINFO, _TOKEN_USERINFO):
             text = re.sub(pattern, rf"\1{MASK}@", text)
+    if "@" in text and "jdbc:oracle:" in text:
+        text = re.sub(_ORACLE_LOGIN, rf"\1{MASK}@", text)
     return text
 
 
@@ -154,6 +179,11 @@ def _mask_clauses(text: str, squeezed: str, sql: bool) -> str:
         text = re.sub(_HEADER, rf"\1{MASK}", text)
     if " --" in text and not sql:
         text = re.sub(_OPTION, rf"\1{MASK}", text)
+    if (": " in text or " = " in text) and not sql:
+        text = re.sub(_LABELLED, rf"\1{MASK}", text)
+    for word, pattern in _RARE:
+        if word in squeezed:
+            text = re.sub(pattern, rf"\1{MASK}", text)
     return text
 
 

@@ -49,6 +49,14 @@ def test_a_secret_that_holds_another_is_masked_whole():
         "curl -H 'Authorization: Bearer «abc.def»' http://api",
         "failed with {'user': 'app', 'password': '«s3cr3t»'}",
         '{"client_secret": "«s3cr3t»", "region": "eu"}',
+        "jdbc:oracle:thin:scott/«ti@ger»@db:1521/shop",
+        "cannot clone https://«ghp_0123456789abcdefghijklmn»@example.com/a/b.git",
+        "404 for https://example.com/v1?q=1&key=«AIza123»",
+        "X-Api-Key: «abc»\nX-Auth-Token: «a,b»\nCookie: «session=abc; id=1»\nAccept: */*",
+        "{user: app, password: «s3cr3t»}, client_secret = «abc»",
+        "Command '['psql', '--password', '«s3cr3t»', '-h', 'db']' returned 2",
+        "dump --token «'two words'» --all",
+        "-----BEGIN RSA PRIVATE KEY-----«\nMIIE\nabc=\n»-----END RSA PRIVATE KEY----- is invalid",
     ],
 )
 def test_credentials_in_text_are_masked(text):
@@ -73,11 +81,33 @@ def test_credentials_in_text_are_masked(text):
         "SELECT * FROM dblink('host=db password=«abc»', 'select 1')",
         "CREATE TABLE t USING jdbc OPTIONS ('user' 'app', 'password' '«abc»')",
         "CREATE TABLE t WITH ('fs.s3a.secret.key' = '«abc»')",
+        "SELECT * FROM mysql('db:3306', 'shop', 'orders', 'app', '«abc»')",
+        "CREATE USER app FROM dbc AS PERM = 0, PASSWORD = «abc», SPOOL = 1;",
+        "SET fs.s3a.secret.key=«a/b+c»; SET fs.azure.account.key.lake.dfs.core.windows.net = «abc==»",
         "SELECT * FROM s3('https://b/k', '«AKIAIOSFODNN7EXAMPLE»', '«wJalrXUtnFEMI/K7MDENG»', 'CSV')",
     ],
 )
 def test_credential_clauses_in_sql_are_masked(sql):
     assert_masked(sql, sql=True)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Unexpected token: FROM. No such secret: db/prod. Invalid credentials: expired",
+        "abfss://a-container-with-a-long-name@lake.dfs.core.windows.net/orders",
+        "jdbc:oracle:thin:@//db:1521/shop for me@example.com",
+        "Command '['psql', '--no-password', '-h', 'db']' returned 2",
+    ],
+)
+def test_text_that_only_mentions_credentials_stays(text):
+    assert_masked(text, sql=False)
+
+
+def test_an_update_of_a_column_called_token_stays():
+    assert_masked(
+        "UPDATE users u JOIN s USING (id) SET u.token = s.token, u.password = s.password;", sql=True
+    )
 
 
 def assert_masked(marked, sql):
