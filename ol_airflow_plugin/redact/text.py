@@ -49,7 +49,7 @@ _OPTION = rf"(?i)(\s--[\w-]{{0,32}}{_NAME}\s+)(?:{_SINGLE}|{_DOUBLE}|[^\s'\"-]\S
 # As in a header or in YAML. Alone, `token` and `secret` are words of ordinary messages.
 _LABELLED = (
     r"(?i)((?:pass(?:word|wd|phrase)|[_-](?:token|secret)|(?:api|access|account|private|secret)[_-]?key)"
-    r"(?::| =) +)[^\s'\"]\S*?(?=[,;)}]?(?:\s|\Z))"
+    r"(?::| =) +)[^\s'\"]\S*?(?=[,;)}]{0,3}(?:\s|\Z))"
 )
 # Rarer forms, each with the word that calls for it. What follows the pattern's group is masked.
 _RARE = (
