@@ -24,8 +24,13 @@ from ol_airflow_plugin.redact import redact_lineage
 # A child whose parent was killed ends itself this long after the deadline.
 _ORPHAN_GRACE = 1.0
 
+# Whether this process is such a child, and no worker of the task's own.
+is_isolated = False
+
 
 def serve(channel: Channel, sources: Sequence[Source], step: Step, deadline: float) -> NoReturn:
+    global is_isolated  # noqa: PLW0603
+    is_isolated = True
     try:
         _cut_loose(deadline)
         airflow_access.enter_child(channel)

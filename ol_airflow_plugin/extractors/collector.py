@@ -15,6 +15,8 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
+from ol_airflow_plugin.extractors.signals import is_from_handler
+
 MOST_ASSETS = 10_000
 
 log = logging.getLogger(__package__)
@@ -59,6 +61,8 @@ def _watched(add: Callable[..., Any], side: str, noun: str) -> Callable[..., Non
             reported[key] = asset, context
             add(collector, *args, **kwargs)
         except Exception as error:
+            if is_from_handler(error):
+                raise
             log.debug("Airflow's lineage collector refused an asset: %s", type(error).__name__)
 
     watched.is_watched = True  # type: ignore[attr-defined]

@@ -57,10 +57,11 @@ class HandBackFile(Source):
         os.environ[HANDBACK_VARIABLE] = self.path
         # A command with an `env` of its own does not inherit ours.
         operator = self.task.operator
-        if getattr(operator, "append_env", True) is False and isinstance(
-            getattr(operator, "env", None), dict
-        ):
-            operator.env = {**operator.env, HANDBACK_VARIABLE: self.path}
+        own = getattr(operator, "env", None)
+        if getattr(operator, "append_env", True) is False and isinstance(own, dict):
+            operator.env = {**own, HANDBACK_VARIABLE: self.path}
+        if getattr(operator, "inherit_env", True) is False and hasattr(operator, "env_vars"):
+            operator.env_vars = {**(operator.env_vars or {}), HANDBACK_VARIABLE: self.path}
 
     def close(self) -> None:
         os.environ.pop(HANDBACK_VARIABLE, None)

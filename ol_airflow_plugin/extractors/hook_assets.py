@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -11,7 +10,7 @@ from typing import Any
 
 from ol_airflow_plugin.extractors import collector
 from ol_airflow_plugin.extractors.base import Source, Step, Task
-from ol_airflow_plugin.extractors.databases.capture.patches import Patches
+from ol_airflow_plugin.extractors.databases.capture.patches import Patches, harmless
 from ol_airflow_plugin.extractors.declared import AssetSource
 from ol_airflow_plugin.extractors.hookspecs import hookimpl
 from ol_airflow_plugin.model import Gap, Lineage
@@ -27,7 +26,7 @@ def openlineage_sources(task: Task) -> list[Source]:
 def _noting(fixed_mode: str | None, method: Callable[..., Any]) -> Callable[..., Any]:
     def noting(path: Any, /, *args: Any, **kwargs: Any) -> Any:
         result = method(path, *args, **kwargs)
-        with contextlib.suppress(Exception):
+        with harmless:
             mode = fixed_mode or (args[0] if args else kwargs.get("mode", "r"))
             collector.note_path("inputs" if "r" in mode else "outputs", path)
         return result

@@ -14,6 +14,7 @@ from ol_airflow_plugin.extractors.foreign import Reader
 from ol_airflow_plugin.extractors.gaps import warn
 from ol_airflow_plugin.extractors.merging import combine
 from ol_airflow_plugin.extractors.shaping import final_key
+from ol_airflow_plugin.extractors.signals import is_from_handler
 from ol_airflow_plugin.extractors.spill import Spill
 from ol_airflow_plugin.extractors.tally import MOST_DATASETS, Key, Side, Tally
 from ol_airflow_plugin.model import Dataset, Gap, Lineage
@@ -52,6 +53,8 @@ class Reporter:
                     return
             self._describe(side, dataset, name, (row_count, size, version), details)
         except Exception as error:
+            if is_from_handler(error):
+                raise
             self._refuse(Gap(_SOURCE, f"dropped an invalid dataset: {error}"))
 
     def facet(self, kind: str, name: str, facet: Any, schema_url: str | None) -> None:

@@ -1,12 +1,16 @@
 """Capture changes nothing for the task."""
 
 import json
+import pickle
+import signal
 import sqlite3
 import subprocess
 import sys
 import threading
 import time
+import weakref
 
+import dill
 import duckdb
 import pandas
 import pytest
@@ -77,6 +81,112 @@ def test_a_dropped_connection_frees_its_locks_at_once(open_shop):
         duckdb.connect(shop.path, read_only=True).close()
 
     assert read.schema(completed(work), "outputs", "shop.main.t") == [("a", "INTEGER")]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("holds", ["connection", "cursor", "list"])
+def test_a_transaction_that_the_task_let_go_of_blocks_nothing(open_shop, holds):
+    shop = open_shop("postgres", options="-c lock_timeout=10s")
+
+    def work():
+        hook = PostgresHook("shop")
+        cursor = hook.get_conn().cursor()
+        cursor.execute("SELECT * FROM orders")
+        hook.kept = {"connection": None, "cursor": cursor, "list": [cursor.connection]}[holds]
+        engine = hook.get_sqlalchemy_engine()
+        hook.kept = cursor = None
+        hook.run("TRUNCATE orders")  # The hook drops its first connection, and with it the read lock.
+        engine.dispose()
+
+    assert read.flow(completed(work)) == ([f"{shop.prefix}orders"], [f"{shop.prefix}orders"])
+
+
+def test_duckdb_calls_keep_no_deleted_variable_alive(open_shop):
+    shop = open_shop("duckdb")
+
+    def work():
+        orders = pandas.DataFrame({"a": [1]})
+        alive = weakref.ref(orders)
+        connection = DuckDBHook(duckdb_conn_id="shop").get_conn()
+        connection.execute("SELECT * FROM orders")
+        del orders, connection
+        assert alive() is None
+        duckdb.connect(shop.path, read_only=True).close()
+
+    assert read.flow(completed(work)) == (["shop.main.orders"], [])
+
+
+def test_the_tasks_own_alarm_is_not_taken_for_a_fault_of_ours(open_shop, monkeypatch):
+    open_shop("sqlite")
+    monkeypatch.setattr(journal.Session, "ran", lambda *_: signal.raise_signal(signal.SIGUSR1))
+
+    def ring(number, frame):
+        raise TimeoutError
+
+    def work():
+        earlier = signal.signal(signal.SIGUSR1, ring)
+        try:
+            with pytest.raises(TimeoutError):
+                SqliteHook("shop").run(FILL)
+        finally:
+            signal.signal(signal.SIGUSR1, earlier)
+
+    assert read.flow(completed(work)) == ([], [])
+
+
+def test_what_could_be_pickled_still_can(open_shop):
+    open_shop("sqlite")
+
+    def work():
+        class Local(SqliteHook):
+            def get_conn(self):
+                return "its own"
+
+        SqliteHook("shop").run(FILL)
+        assert pickle.loads(pickle.dumps(sqlite3.connect)) is sqlite3.connect
+        assert pickle.loads(pickle.dumps(SqliteHook("shop").get_first))("SELECT 1") == (1,)
+        assert b"its own" in dill.dumps(Local)
+
+    assert read.flow(completed(work)) == (["customers"], ["totals"])
+
+
+def test_a_drivers_unusual_methods_behave_as_before(connect):
+    connect("odd", conn_type="odd", host="db")
+
+    class Cursor:
+        def execute(self, sql):
+            return self
+
+        def copy(self, sql):
+            return self
+
+        def __enter__(self):
+            return self
+
+        def __exit__(self, *_):
+            pass
+
+    class Connection:
+        def cursor(self):
+            return Cursor()
+
+        @staticmethod
+        def commit():
+            return "committed"
+
+    class OddHook(DbApiHook):
+        conn_name_attr = "odd_conn_id"
+
+        def get_conn(self):
+            return Connection()
+
+    def work():
+        connection = OddHook("odd").get_conn()
+        cursor = connection.cursor()
+        assert cursor.execute("SELECT * FROM orders") is cursor.copy("COPY orders TO STDOUT") is cursor
+        assert connection.commit() == "committed"
+
+    assert read.flow(completed(work, catalog_lookup=False)) == (["orders"], [])
 
 
 def test_duckdb_still_finds_the_tasks_variables(open_shop):

@@ -163,6 +163,29 @@ def test_statements_that_differ_only_in_values_are_kept_once(open_shop):
     assert [entry.kept for entry in kept.entries(origin)] == [(10_000,), (10_000,), (2,)]
 
 
+@pytest.mark.parametrize(
+    "statement",
+    [
+        lambda n: f"DELETE FROM audit WHERE id = {n}; INSERT INTO audit VALUES ({n}, 'n{n}');",
+        lambda n: f"UPDATE audit SET note = {'NULL' if n & 1 else n}, id = {'true' if n & 2 else 'false'}",
+        lambda n: f"DELETE FROM audit WHERE (id, note) IN (VALUES (0, ''){', (1, NULL)' * n})",
+    ],
+)
+def test_scripts_keywords_and_rows_are_values_too(open_shop, monkeypatch, statement):
+    open_shop("sqlite")
+    monkeypatch.setattr(journal, "MAX_STATEMENTS", 2)
+
+    def work():
+        connection = hook().get_conn()
+        for number in range(20):
+            connection.executescript(statement(number))
+        connection.execute("SELECT * FROM orders")
+
+    end = completed(work)
+    assert ("orders" in read.names(end, "inputs"), read.names(end, "outputs")) == (True, ["audit"])
+    assert read.gaps(end) == []
+
+
 def test_past_the_limit_of_distinct_statements_the_event_says_so(open_shop, monkeypatch):
     open_shop("sqlite")
     monkeypatch.setattr(journal, "MAX_STATEMENTS", 3)

@@ -15,7 +15,8 @@ PG = "shop.public."
 @pytest.fixture(scope="module")
 def shops(postgres, mariadb, tmp_path_factory):
     folder = tmp_path_factory.mktemp("shops")
-    files = {"sqlite": "sqlite", "huge": "sqlite", "frames": "sqlite", "duckdb": "duckdb", "lake": "duckdb"}
+    files = dict.fromkeys(("sqlite", "huge", "frames", "forked"), "sqlite")
+    files |= dict.fromkeys(("duckdb", "lake"), "duckdb")
     found = {name: FileShop(folder / f"{name}_shop.db", product) for name, product in files.items()}
     found |= {"postgres": ServerShop(postgres, "postgres"), "mysql": ServerShop(mariadb, "mysql")}
     ServerShop(postgres, "postgres", "other")
@@ -38,10 +39,13 @@ def run(deployment, shops):
         yield airflow.run("everyday_sql")
 
 
-def test_no_task_is_harmed_and_nothing_is_unclear(run):
+def test_no_task_is_harmed_and_what_is_unclear_is_said(run):
     failures = {task for task, state in run.states.items() if state != "success"}
     assert failures == {"fails_midway", "failing_check"}
-    assert {task: read.gaps(run.end(task)) for task in run.states} == {task: [] for task in run.states}
+    assert {task: gaps for task in run.states if (gaps := read.gaps(run.end(task)))} == {
+        "no_catalog": ["no schemas, as the catalog could not be read: ConnectionError: no second connection"],
+        "forked_worker": ["SQL that runs in a process that the task forked cannot be seen"],
+    }
 
 
 @pytest.mark.parametrize(
@@ -182,6 +186,23 @@ def test_data_frames(run):
     assert read.counts(end, "outputs")["names"] == 2
     assert read.names(end, "outputs") == ["lake_shop.main.names", "names"]
     assert read.schema(end, "outputs", "lake_shop.main.names") == [("name", "VARCHAR")]
+
+
+def test_data_frames_through_an_engine(run):
+    end = run.end("frames_through_an_engine")
+    assert read.counts(end, "inputs") == {f"{PG}customers": 2}
+    assert read.counts(end, "outputs") == {"shop.history.contacts": 2}
+    assert read.schema(end, "outputs", "shop.history.contacts") == [("email", "text")]
+
+
+def test_a_failed_lookup_removes_no_table(run):
+    end = run.end("no_catalog")
+    assert read.flow(end) == ([f"{PG}orders"], [f"{PG}blind"])
+    assert read.edges(end, f"{PG}blind") == {f"{PG}orders.id > id DIRECT IDENTITY"}
+
+
+def test_a_forked_worker_leaves_the_tasks_own_sql_alone(run):
+    assert read.flow(run.end("forked_worker")) == (["orders"], [])
 
 
 def test_airflows_own_database_is_no_lineage(run):

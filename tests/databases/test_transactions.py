@@ -99,6 +99,13 @@ def test_mysql_commits_at_ddl(open_shop):
     assert counts(end, "outputs") == {f"{shop.prefix}totals": 2, f"{shop.prefix}made": None}
 
 
+def test_a_column_called_created_at_is_no_ddl(open_shop):
+    shop = open_shop("mysql")
+    end = completed(lambda: play([f"{NOTE}; SELECT id AS created_at FROM orders", ".rollback", ".close"]))
+    assert shop.execute("SELECT count(*) FROM audit") == [(0,)]
+    assert flow(end) == ([f"{shop.prefix}orders"], [])
+
+
 @pytest.mark.parametrize("product", ["postgres", "sqlite"])
 def test_a_connection_as_context_manager(open_shop, product):
     shop = open_shop(product)
@@ -126,7 +133,8 @@ def test_psycopg_transaction_blocks(open_shop):
 
     def work():
         with contextlib.closing(Psycopg3Hook("shop").get_conn()) as connection, connection.transaction():
-            connection.execute(FILL)
+            fill = connection.transaction()(lambda: connection.execute(FILL))
+            fill(), fill()
             with connection.transaction():
                 connection.execute(NOTE)
                 raise psycopg.Rollback

@@ -206,7 +206,7 @@ def test_a_streaming_task_repeats_all_it_knows(run):
         assert dataset(event, "inputs", "orders")["facets"]["version"]["datasetVersion"] == "9"
 
 
-@pytest.mark.parametrize("task", ["by_file", "by_last_line", "by_xcom"])
+@pytest.mark.parametrize("task", ["by_file", "by_last_line", "by_xcom", "by_other_python"])
 def test_lineage_is_handed_back(run, task):
     _, end = run.events(task)
     assert (names(end, "inputs"), names(end, "outputs")) == ([("s3://lake", "raw")], [("s3://lake", "clean")])

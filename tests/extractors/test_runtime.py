@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -79,6 +80,21 @@ def test_bad_values_never_raise_and_warn_once(started, caplog):
     end = session.finish("complete")
     assert (end.inputs, end.outputs) == ((), (Dataset("s3://lake", "a"),))
     assert len(end.gaps) == len(caplog.records) == 6
+
+
+def test_the_tasks_own_alarm_passes_through_a_report(started, monkeypatch):
+    def ring(number, frame):
+        raise TimeoutError
+
+    session = started()
+    monkeypatch.setattr(tally.Tally, "count", lambda *_: signal.raise_signal(signal.SIGUSR1))
+    earlier = signal.signal(signal.SIGUSR1, ring)
+    try:
+        with pytest.raises(TimeoutError):
+            run.read("s3://lake/raw")
+    finally:
+        signal.signal(signal.SIGUSR1, earlier)
+    assert session.finish("complete") == Lineage()
 
 
 def test_threads_lose_no_count(started):

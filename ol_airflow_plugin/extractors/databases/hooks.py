@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import copy
 from typing import Any
 
 # The attributes with which hooks override where their connection leads.
 _PLACE = ("database", "schema", "catalog", "options", "init_command", "account", "role", "region_name")
+# Connections and sessions have the first, cursors the second.
+_LIVE_MARKS = ("commit", "fetchone")
 
 
 def conn_id_of(hook: Any) -> str | None:
@@ -25,12 +26,28 @@ def hook_key(hook: Any) -> str:
 
 
 def detached_copy(hook: Any, resource: Any) -> Any:
-    """The hook as it is now, less its hold on `resource`, which must be neither kept alive nor reused."""
-    twin = copy.copy(hook)
-    for name, value in list(vars(twin).items()):
-        if value is resource and value is not None:
-            if hasattr(type(twin), name):
-                del vars(twin)[name]
-            else:
-                vars(twin)[name] = None
+    """The hook as it is now, less `resource` and any other connection or cursor that it holds.
+
+    One that the task has let go of must end at once: its open transaction would block the task's next DDL.
+    """
+    twin = object.__new__(type(hook))
+    for name, value in list(vars(hook).items()):
+        if not _is_live(value, resource):
+            vars(twin)[name] = _without_live(value, resource)
+        elif not hasattr(type(twin), name):
+            vars(twin)[name] = None
     return twin
+
+
+def _is_live(value: Any, resource: Any) -> bool:
+    kind = type(value)
+    return (value is resource and value is not None) or any(hasattr(kind, name) for name in _LIVE_MARKS)
+
+
+def _without_live(value: Any, resource: Any) -> Any:
+    """A hook may keep its connections in a list, or by name."""
+    if type(value) is list:
+        return [item for item in list(value) if not _is_live(item, resource)]
+    if type(value) is dict:
+        return {key: item for key, item in list(value.items()) if not _is_live(item, resource)}
+    return value

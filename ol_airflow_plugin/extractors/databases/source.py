@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from ol_airflow_plugin.extractors.base import Placement, Source, Step, Task
-from ol_airflow_plugin.model import Lineage
+from ol_airflow_plugin.model import Gap, Lineage
 
 from . import operators
 from .capture import Capture
@@ -25,7 +25,7 @@ class SqlSource(Source):
         super().__init__(task)
         self._is_operator = operators.is_sql_operator(task.operator)
         self._captures = task.settings.capture_sql and (self._is_operator or task.controls.hook_lineage)
-        self._capture = Capture(catalog_lookup=task.settings.catalog_lookup)
+        self._capture = Capture(catalog_lookup=task.settings.catalog_lookup, on_forked=self._note_fork)
         self._journal: Journal | None = None
         self._had_start = False
         self._hooks: dict[int, Any] = {}
@@ -73,6 +73,14 @@ class SqlSource(Source):
             yield self._extraction.reuse(self._reusable)
         else:
             yield from self._extraction.run(self._hooks, trusts_plans=self._trusts_plans(step))
+
+    def _note_fork(self) -> None:
+        from ol_airflow_plugin import runtime
+        from ol_airflow_plugin.extractors import child
+
+        if not child.is_isolated:
+            gap = Gap("executed SQL", "SQL that runs in a process that the task forked cannot be seen")
+            runtime.pass_to_task(Lineage(gaps=(gap,)), self.task.settings)
 
     def _trusts_plans(self, step: Step) -> bool:
         """Whether planned SQL counts as written, though it was not seen running."""

@@ -106,6 +106,49 @@ with DAG("everyday_sql", start_date=datetime(2024, 1, 1), schedule=None):
         DuckDBHook(duckdb_conn_id="lake").get_conn().execute("CREATE TABLE names AS SELECT * FROM frame")
 
     @task
+    def frames_through_an_engine():
+        import pandas
+        import sqlalchemy
+        from airflow.providers.postgres.hooks.postgres import PostgresHook
+
+        hook = PostgresHook("postgres")
+        engine = hook.get_sqlalchemy_engine()
+        if sqlalchemy.__version__ < "2":  # Airflow 2's, which recent pandas does not take.
+            engine.execute("SELECT email FROM customers")
+            engine.execute("CREATE TABLE history.contacts (email text)")
+            engine.execute("INSERT INTO history.contacts VALUES ('a'), ('b')")
+        else:
+            frame = pandas.read_sql("SELECT email FROM customers", engine)
+            frame.to_sql("contacts", engine, schema="history", if_exists="replace", index=False)
+
+    @task
+    def no_catalog():
+        from airflow.providers.postgres.hooks.postgres import PostgresHook
+
+        class OneConnectionHook(PostgresHook):
+            def get_conn(self):
+                if os.getpid() != own:
+                    raise ConnectionError("no second connection")
+                return super().get_conn()
+
+        own = os.getpid()
+        OneConnectionHook("postgres").run("CREATE TABLE blind AS SELECT id FROM orders")
+
+    @task
+    def forked_worker():
+        from airflow.providers.sqlite.hooks.sqlite import SqliteHook
+
+        hook = SqliteHook("forked")
+        hook.get_records("SELECT * FROM orders")
+        if not (worker := os.fork()):
+            try:
+                hook.run("DELETE FROM orders")
+                os._exit(0)
+            finally:
+                os._exit(1)
+        assert os.waitpid(worker, 0)[1] == 0
+
+    @task
     def no_sql(ti=None):
         ti.xcom_push("through", "Airflow's own database")
 
@@ -113,4 +156,7 @@ with DAG("everyday_sql", start_date=datetime(2024, 1, 1), schedule=None):
     hook_calls()
     engine_calls()
     data_frames()
+    frames_through_an_engine()
+    no_catalog()
+    forked_worker()
     no_sql()

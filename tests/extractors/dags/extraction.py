@@ -3,6 +3,7 @@
 import ctypes
 import json
 import os
+import sys
 import threading
 import time
 from datetime import datetime
@@ -179,5 +180,13 @@ with DAG("extraction", schedule=None, start_date=datetime(2026, 1, 1)):
     def by_xcom(ti=None):
         ti.xcom_push(key="openlineage", value=form)
 
+    @task.external_python(python=sys.executable, expect_airflow=False, inherit_env=False)
+    def by_other_python(text):
+        import os
+
+        with open(os.environ["OPENLINEAGE_HANDBACK_FILE"], "w") as file:
+            file.write(text)
+
+    by_other_python(json.dumps(form))
     streaming(consumer.expand(topic=["orders"]), interval=1)
     decorated(), stored(), reporting(), by_xcom()

@@ -33,13 +33,18 @@ _HOOK_METHODS = {
 
 
 class Capture:
-    def __init__(self, *, catalog_lookup: bool = True) -> None:
-        self._catalog_lookup = catalog_lookup
+    def __init__(self, *, catalog_lookup: bool = True, on_forked: Callable[[], None] | None = None) -> None:
+        """`on_forked` is called in each fork of the task that opens a connection, once."""
+        self._catalog_lookup, self._on_forked = catalog_lookup, on_forked
         self._patches = Patches()
         self._lock = threading.RLock()
         self._observer: Observer | None = None
         # A forked child (an isolated extractor, a process pool) runs every call untouched.
         self._pid: int | None = None
+
+    def __reduce__(self) -> tuple[type[Capture], tuple[()]]:
+        # cloudpickle and dill take the wrappers along with a hook class that the task has defined.
+        return Capture, ()
 
     def start(self) -> None:
         self._pid = os.getpid()
@@ -55,6 +60,9 @@ class Capture:
 
     def _active_observer(self) -> Observer | None:
         if self._pid != os.getpid():
+            if self._pid is not None and self._on_forked:
+                self._pid = None
+                self._on_forked()
             return None
         if self._observer is None:
             with harmless:

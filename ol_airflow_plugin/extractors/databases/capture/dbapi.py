@@ -230,7 +230,7 @@ class Connections:
     def _copy(self, watched: Watched, call: Function, args: Arguments, kwargs: Keywords) -> Any:
         """psycopg's COPY runs for as long as its `with` block."""
         block = call(*args, **kwargs)
-        if not isinstance(block, contextlib.AbstractContextManager):
+        if not isinstance(block, contextlib._GeneratorContextManager):
             with harmless:
                 watched.ran(_given_sql(args, kwargs), None)
             return block
@@ -251,10 +251,12 @@ class Connections:
 
     def _transaction(self, watched: Watched, call: Function, args: Arguments, kwargs: Keywords) -> Any:
         """psycopg's transaction blocks commit and roll back without the connection's methods."""
-        block = call(*args, **kwargs)
+        unused = [call(*args, **kwargs)]
 
         @contextlib.contextmanager
         def transacting() -> Iterator[Any]:
+            # As a decorator, it is entered once for each call.
+            block = unused.pop() if unused else call(*args, **kwargs)
             name, finished, kept = f"block {id(block)}", False, False
             try:
                 with block as transaction:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import time
+from collections.abc import Iterator, Mapping
 from contextlib import closing
 from types import FrameType
 from typing import Any
@@ -29,15 +30,43 @@ LEFT JOIN duckdb_views() v ON v.view_oid = c.table_oid AND v.database_oid = c.da
 LIMIT 100000"""
 
 
-class CallFrom:
-    """Calls a method from a frame with the caller's variables, where `FROM df` looks for `df`."""
+class CallFrom(Mapping[str, Any]):
+    """Calls a method from a frame with the caller's variables, where `FROM df` looks for `df`.
+
+    They are read only when DuckDB asks. Before Python 3.13 that leaves a copy of them in the caller's
+    frame, which keeps what the task deletes alive: a large data frame, or a connection and its lock.
+    """
 
     def __init__(self, caller: FrameType, method: Function) -> None:
-        self.caller, self._method = caller, method
+        self._caller, self._method = caller, method
+        self._call: tuple[Any, ...] = ()
+        self._locals: dict[str, Any] | None = None
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        variables = {**self.caller.f_locals, "_ol_call": (self._method, args, kwargs)}
-        return eval(_CALL, self.caller.f_globals, variables)
+        self._call = self._method, args, kwargs
+        return eval(_CALL, self._caller.f_globals, self)
+
+    def __getitem__(self, name: str) -> Any:
+        return self._call if name == "_ol_call" else self._variables()[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._variables())
+
+    def __len__(self) -> int:
+        return len(self._variables())
+
+    def frames_in(self, text: str) -> Iterator[str]:
+        """The names in a statement that DuckDB may have found among the variables."""
+        if self._locals is not None:
+            for name in set(_TABLE_WORD.findall(text)):
+                value = self._locals.get(name, self._caller.f_globals.get(name))
+                if type(value).__module__.partition(".")[0] in _FRAME_PACKAGES:
+                    yield name.lower()
+
+    def _variables(self) -> dict[str, Any]:
+        if self._locals is None:
+            self._locals = dict(self._caller.f_locals)
+        return self._locals
 
 
 class Snapshots:
@@ -53,11 +82,8 @@ class Snapshots:
     def after_statement(self, watched: Watched, statement: Sketch, call: Function) -> None:
         if not isinstance(call, CallFrom):
             return
-        origin, caller = watched.session.origin, call.caller
-        for name in set(_TABLE_WORD.findall(statement.shape)):
-            value = caller.f_locals.get(name, caller.f_globals.get(name))
-            if type(value).__module__.partition(".")[0] in _FRAME_PACKAGES:
-                origin.frames.add(name.lower())
+        origin = watched.session.origin
+        origin.frames.update(call.frames_in(statement.shape))
         if statement.defines or statement.makes_temporary or origin.catalog_rows is None:
             self._stale.add(origin)
             # The connection may be left to the garbage collector, which gives no warning.

@@ -153,7 +153,8 @@ class Observer:
             given: Any = args[1] if len(args) > 1 else kwargs.get("sql", kwargs.get("table"))
             if name == "insert_rows":
                 given = f"INSERT INTO {given} DEFAULT VALUES"
-            for text in [given] if isinstance(given, str) else given:
+            # Never an iterator, whose rest is the task's.
+            for text in given if isinstance(given, (list, tuple)) else [given]:
                 if succeeded:
                     session.ran(sketch(text))
                 else:

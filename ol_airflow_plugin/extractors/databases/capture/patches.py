@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import logging
 import sys
 import threading
@@ -10,6 +11,8 @@ from collections.abc import Callable
 from importlib.machinery import ModuleSpec
 from types import ModuleType, TracebackType
 from typing import Any
+
+from ol_airflow_plugin.extractors.signals import is_from_handler
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +27,7 @@ class _Harmless:
         return None
 
     def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> bool:
-        if isinstance(error, Exception):
+        if isinstance(error, Exception) and not is_from_handler(error):
             log.debug("SQL capture failed", exc_info=error)
             return True
         return False
@@ -51,8 +54,16 @@ class Patches:
         """Replace a function or method by `make(original)`, once. Raises TypeError on an immutable class."""
         with self._lock:
             original = getattr(owner, name, None)
-            if callable(original) and (owner, name) not in self._applied:
-                self.put(owner, name, functools.wraps(original)(make(original)))
+            if not callable(original) or (owner, name) in self._applied:
+                return
+            # A plain function in their place would be bound otherwise, or no longer be known as async.
+            is_bound = isinstance(inspect.getattr_static(owner, name, None), (staticmethod, classmethod))
+            if is_bound or inspect.iscoroutinefunction(original):
+                return
+            wrapper = functools.wraps(original)(make(original))
+            if isinstance(owner, ModuleType):
+                wrapper.__module__ = owner.__name__  # Where pickle looks for it.
+            self.put(owner, name, wrapper)
 
     def when_imported(self, name: str, patch: Callable[[ModuleType], None]) -> None:
         if module := sys.modules.get(name):

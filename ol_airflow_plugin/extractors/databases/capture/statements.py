@@ -18,14 +18,17 @@ _ROW_PIECE = re.compile(r"'[^']*'|[()]")
 _LITERAL = re.compile(
     r"""(?P<name>"[^"]*"|`[^`]*`
         |\b(?:from|join|outfile|dumpfile|immediate
-            |(?:read_\w+|\w+_scan|identifier|table|s3|file|url|set_config)\s*\()\s*(?:\[[^\]]*\]|'[^']*'))
+            |(?:read_\w+|\w+_scan|identifier|table|s3|file|url|set_config)\s*\()\s*(?:\[[^\[\]]*\]|'[^']*'))
     |(?P<comment>--[^\n]*|/\*.*?(?:\*/|\Z))
     |(?:\be)?'[^']*(?:''[^']*)*(?:'|\Z)
     |(?<![\w.$:-])-?\d+(?:\.\d+)?(?:e[+-]?\d+)?(?![\w.])
     |%\(\w+\)s""",
     _FLAGS | re.VERBOSE,
 )
-_VALUE_LIST = re.compile(r"\?(?:\s*,\s*(?:\?|%s))+|%s(?:\s*,\s*%s)+")
+_OTHER_VALUE = re.compile(r"%s|\b(?:null|true|false)\b", _FLAGS)
+_VALUE_LIST = re.compile(r"\?(?:::\w+)?(?:\s*,\s*\?(?:::\w+)?)*")
+_ROW_LIST = re.compile(r"\(\?\)(?:\s*,\s*\(\?\))+")
+_LATER_VERB = re.compile(r";[\s(]*(\w+)")
 _CONTROL = re.compile(
     r"""(?:(?P<begin>begin(?:\s+(?:work|tran\w*|deferred|immediate|exclusive|isolation|read)\b[\w\s,]*)?
             |start\s+transaction\b[\w\s,]*)
@@ -52,6 +55,9 @@ _SYSTEM = re.compile(
 _DATA_VERBS = frozenset({"select", "with", "insert", "replace", "update", "delete", "merge", "call", "exec"})
 _INSPECTING_VERBS = frozenset({"pragma", "show", "describe", "desc"})
 _DEFINING_VERBS = frozenset({"create", "alter", "drop", "rename", "truncate"})
+_DEFINING_WORD = re.compile(rf"\b(?:{'|'.join(sorted(_DEFINING_VERBS))})\b", _FLAGS)
+# In other statements a value may name a dataset, as the path in COPY does.
+_FOLDING_VERBS = _DATA_VERBS | {"begin", "start", "commit", "rollback"}
 
 
 class Sketch(NamedTuple):
@@ -105,13 +111,13 @@ def _sketch(text: str, inlined: bool = False) -> Sketch:
         return Sketch(f"{''.join(rows)} /* first row only */" if len(text) > _MAX_CACHED else text, rows[0])
     is_script = ";" in bare.rstrip("; \t\r\n")
     endings = _CONTROL_IN_SCRIPT.findall(bare) if is_script else ()
+    verbs = {verb, *map(str.lower, _LATER_VERB.findall(bare) if is_script else ())}
     return Sketch(
         text,
-        _VALUE_LIST.sub("?", bare) if verb in _DATA_VERBS and not is_script else text,
+        _folded(bare) if verbs <= _FOLDING_VERBS else text,
         ending=endings[-1].lower().replace("start", "begin") if endings else None,
         is_noise=not is_script and (verb in _INSPECTING_VERBS or _reads_only_catalog(verb, bare)),
-        defines=verb in _DEFINING_VERBS
-        or (is_script and any(verb in bare.lower() for verb in _DEFINING_VERBS)),
+        defines=verb in _DEFINING_VERBS or (is_script and bool(_DEFINING_WORD.search(bare))),
         switches_schema=bool(_SWITCH.search(bare)),
         makes_temporary=bool(_TEMPORARY.search(bare)),
     )
@@ -140,6 +146,11 @@ def _first_row(body: str) -> tuple[str, str] | None:
 
 def _without_values(text: str, mark: str) -> str:
     return _LITERAL.sub(lambda found: found["name"] or (" " if found["comment"] else mark), text)
+
+
+def _folded(bare: str) -> str:
+    """Whatever the values, and however many."""
+    return _ROW_LIST.sub("(?)", _VALUE_LIST.sub("?", _OTHER_VALUE.sub("?", bare)))
 
 
 def _reads_only_catalog(verb: str, bare: str) -> bool:
