@@ -19,7 +19,7 @@ _SECRET_WORDS = ("password", "passwd", "secret", "token", "credential", "authori
 _HARMLESS_ENDINGS = ("endpoint", "field", "fields", "buffer", "path", "location", "url", "type", "method")
 _HARMLESS_KEYS = ("messagekey", "extrakey")
 # Masking a value as short as "test" would damage ordinary text.
-_MIN_SECRET_LENGTH = 6
+MIN_SECRET_LENGTH = 6
 
 
 def merge(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:
@@ -127,19 +127,22 @@ def credentials_in(config: Any) -> frozenset[str]:
             elif "@" in text and "://" in text:
                 password = text.partition("://")[2].rpartition("@")[0].partition(":")[2]
                 found |= {password, unquote(password)}
-    return frozenset(text for text in found if len(text) >= _MIN_SECRET_LENGTH and text != "airflow")
+    return frozenset(text for text in found if len(text) >= MIN_SECRET_LENGTH and text != "airflow")
 
 
 def masked(value: Any, secret: bool = False) -> Any:
     """Configuration that is fit to show. Any header may be a credential."""
     if isinstance(value, Mapping):
-        return {
-            key: masked(item, secret or key == "custom_headers" or (key != "auth" and is_secret_key(key)))
-            for key, item in value.items()
-        }
+        return {key: masked(item, secret or _holds_only_secrets(key, item)) for key, item in value.items()}
     if isinstance(value, (list, tuple)):
         return [masked(item, secret) for item in value]
     return "***" if secret else value
+
+
+def _holds_only_secrets(key: object, value: Any) -> bool:
+    return key == "custom_headers" or (
+        is_secret_key(key) and not (key == "auth" and isinstance(value, Mapping))
+    )
 
 
 def reported_variables(settings: Settings) -> list[str]:

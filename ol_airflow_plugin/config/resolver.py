@@ -27,6 +27,7 @@ _BY_TYPE: dict[str, Reader] = {
 _BY_NAME: dict[str, Reader] = {
     "emission_policy": values.json_list,
     "transport": values.json_object,
+    "headers": values.headers,
     "max_event_bytes": values.size(10_000),
     "spool_max_bytes": values.size(65_536),
     "extraction_timeout": values.seconds(0.01),

@@ -180,6 +180,20 @@ def pairs(value: Any) -> dict[str, str]:
         raise ValueError(accepted) from None
 
 
+def headers(value: Any) -> dict[str, str]:
+    """Pairs, which may also be written as in HTTP: `Name: value`."""
+    if isinstance(value, str) and not value.strip("'\" \t\r\n").startswith("{"):
+        value = [pair for item in _items(value, ";") for pair in _header_pairs(item)]
+    elif isinstance(value, list) and all(isinstance(item, str) for item in value):
+        value = [pair for item in value for pair in _header_pairs(item)]
+    return pairs(value)
+
+
+def _header_pairs(item: str) -> list[str]:
+    name, colon, rest = item.partition(":")
+    return [f"{name}={rest}"] if colon and "=" not in name else _split_at_commas(item)
+
+
 def _split_at_commas(item: str) -> list[str]:
     """A comma separates pairs only if each side is one: a header or a list of hosts may hold commas."""
     parts = [part for part in item.split(",") if part.strip()]

@@ -49,13 +49,12 @@ def send_events(settings: Settings, events: Iterable[Json]) -> Sent:
     rejected: dict[int, str] = {}
     settings = credentials.connected(settings)
     with _destinations(settings) as destinations:
+        couriers = [_Courier(destination) for _, destination in destinations]
         for batch in _batches(events, max(destination.batch_size for _, destination in destinations)):
-            for _, destination in destinations:
-                step = destination.batch_size
+            for courier in couriers:
+                step = courier.destination.batch_size
                 for start in range(0, len(batch), step):
-                    rejected |= _send(
-                        destination, dict(enumerate(batch[start : start + step], total + start))
-                    )
+                    rejected |= courier.send(dict(enumerate(batch[start : start + step], total + start)))
             total += len(batch)
     scrub = Scrubber(settings.credentials).text
     return Sent(total - len(rejected), [(index, scrub(rejected[index])) for index in sorted(rejected)])
@@ -94,27 +93,51 @@ def _batches(events: Iterable[Json], size: int) -> Iterator[list[Json]]:
         yield list(batch.values())
 
 
-def _send(destination: Destination, events: dict[int, Json]) -> dict[int, str]:
-    rejected: dict[int, str] = {}
-    for attempt in range(1, ATTEMPTS + 1):
+class _Courier:
+    """Sends to one destination, with a few attempts for each event."""
+
+    def __init__(self, destination: Destination) -> None:
+        self.destination = destination
+        self._last_accepted: Json | None = None
+
+    def send(self, events: dict[int, Json]) -> dict[int, str]:
+        """The reason for each event that is rejected. Raises if the destination stays unavailable."""
+        rejected: dict[int, str] = {}
+        attempt = 0
+        while failures := self._attempt(events):
+            rejected |= {index: str(failure) for index, failure in failures.items() if is_final(failure)}
+            events = {index: events[index] for index in failures if index not in rejected}
+            if not events:
+                break
+            first = next(iter(events))
+            failure, attempt = failures[first], attempt + 1
+            if attempt < ATTEMPTS and not _needs_other_settings(failure):
+                time.sleep(min(getattr(failure, "retry_after", None) or lane.pause(attempt), 60))
+            elif lane.may_be_the_record(failure) and self._still_works():
+                rejected[first], attempt = str(failure), 0
+                del events[first]
+            else:
+                raise failure
+        return rejected
+
+    def _attempt(self, events: dict[int, Json]) -> dict[int, Failure]:
         results: Sequence[Failure | None]
         try:
-            results = destination.send(list(events.values()))
+            results = self.destination.send(list(events.values())) if events else []
         except TransportError as error:
             results = [error] * len(events)
-        failures = {index: result for index, result in zip(events, results, strict=True) if result}
-        rejected |= {index: str(failure) for index, failure in failures.items() if is_final(failure)}
-        events = {index: events[index] for index in failures if index not in rejected}
-        if not events:
-            break
-        failure = failures[next(iter(events))]
-        misdirected = (
-            isinstance(failure, HttpError) and failure.status < 500 and failure.status not in (408, 429)
-        )
-        if attempt == ATTEMPTS or misdirected or isinstance(failure, (AuthError, ConfigError)):
-            raise failure
-        time.sleep(min(getattr(failure, "retry_after", None) or lane.pause(attempt), 60))
-    return rejected
+        for event, result in zip(events.values(), results, strict=True):
+            self._last_accepted = self._last_accepted if result else event
+        return {index: result for index, result in zip(events, results, strict=True) if result}
+
+    def _still_works(self) -> bool:
+        """Repeating the last accepted event cannot disturb the order of its run."""
+        return self._last_accepted is not None and not self._attempt({0: self._last_accepted})
+
+
+def _needs_other_settings(failure: Failure) -> bool:
+    misdirected = isinstance(failure, HttpError) and failure.status < 500 and failure.status not in (408, 429)
+    return misdirected or isinstance(failure, (AuthError, ConfigError))
 
 
 def _test_run(settings: Settings) -> list[Json]:

@@ -193,7 +193,7 @@ class Lane:
             self._backlog.count("retried")
             failure = error
             was_parked = names.run_of(name) in self._parked
-            suspect = _may_be_the_record(error)
+            suspect = may_be_the_record(error)
             fresh = fresh or not (was_parked and suspect)
             if suspect:
                 self._park(name, error)
@@ -226,7 +226,6 @@ class Lane:
         parked.accepted_before = self._accepted
         if parked.strikes >= STRIKES:
             self._reject(name, f"It failed {parked.failures} times while other events were accepted: {error}")
-
         else:  # The longer pause with each strike spreads them over minutes, so a bad moment cannot do it.
             self._retry_parked(name, pause(parked.failures) * (1 + parked.strikes))
 
@@ -269,7 +268,7 @@ class Lane:
         self._notify()
 
 
-def _may_be_the_record(error: BaseException) -> bool:
+def may_be_the_record(error: BaseException) -> bool:
     """Backends answer 500 both when they are down and when they cannot digest one event."""
     if isinstance(error, HttpError):
         return error.status == 500 and error.retry_after is None

@@ -165,6 +165,13 @@ def mask_uri_passwords(text: str) -> str:
     return text
 
 
+def is_mistyped_database_url(text: str) -> bool:
+    """Whether `text` is no URL and yet no path either. It may hold a password, at no known place."""
+    return "://" not in text and bool(
+        re.search(r"(?i)\Apostgres\S{0,16}:|\A[^\s/:]+:\S+@|(?:\A|[\s;])(?:host|dbname|password) *=", text)
+    )
+
+
 def _mask_clauses(text: str, squeezed: str, sql: bool) -> str:
     if "'" in text or '"' in text or "$" in text or "identified" in squeezed:
         for pattern in _QUOTED_VALUES:

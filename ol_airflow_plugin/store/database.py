@@ -18,12 +18,15 @@ from sqlalchemy.engine import URL, Connection, Engine, make_url
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 from sqlalchemy.pool import QueuePool
 
+from ol_airflow_plugin.redact.text import is_mistyped_database_url
+
 from .errors import StoreError, StoreMissingError
 
 T = TypeVar("T")
 
 LOCK_WAIT_SECONDS = 30
 _WRITER_LOCK = int.from_bytes(b"ol_store", "big")
+_UNREADABLE = "The store's URL cannot be read. Use postgresql://USER@HOST/DB or a path"
 
 
 class Database:
@@ -148,6 +151,8 @@ class Database:
 
 
 def _parse(location: str) -> URL:
+    if is_mistyped_database_url(location):
+        raise StoreError(_UNREADABLE)
     # A path is taken as written, whatever it holds. SQLAlchemy's options after it do not apply here.
     as_url = re.fullmatch(r"sqlite(?:\+\w+)?://(?:/(.*?))?(?:\?\w+=[^/]*)?", location, re.DOTALL)
     if as_url or "://" not in location:
@@ -155,10 +160,12 @@ def _parse(location: str) -> URL:
         if not path or path == ":memory:":
             raise StoreError("The store's URL names no file. Use sqlite:////path/to/file")
         return URL.create("sqlite", database=os.path.abspath(os.path.expanduser(path)))
+    # SQLAlchemy would end a password at its first @, and show the rest as the host.
+    address, *query = re.split(r"(?=\?\w+=)", location, maxsplit=1)
     try:
-        url = make_url(location)
+        url = make_url("".join([address.replace("@", "%40", max(0, address.count("@") - 1)), *query]))
     except (ArgumentError, ValueError):
-        raise StoreError("The store's URL cannot be read. Use postgresql://USER@HOST/DB or a path") from None
+        raise StoreError(_UNREADABLE) from None
     backend = url.drivername.partition("+")[0]
     if backend == "sqlite":
         raise StoreError("An SQLite URL has no host. Use sqlite:////path/to/file")

@@ -1,5 +1,8 @@
+from itertools import groupby
+
 import pytest
 
+from ol_airflow_plugin.delivery import lane
 from ol_airflow_plugin.store import Store
 from tests.cli.shop import EVENTS, REPORT, SPARK
 from tests.store.building import id_of
@@ -30,6 +33,21 @@ def test_a_rejected_event_is_named_and_the_rest_arrive(cli, backend):
     result = cli("replay", "--url", backend.url)
     assert (result.status, result.out) == (1, "8 events delivered, 1 rejected.\n")
     assert f"run {id_of([SPARK])} was rejected" in result.err
+
+
+def test_an_event_that_makes_the_backend_fail_does_not_end_the_replay(cli, backend, monkeypatch):
+    monkeypatch.setattr(lane, "FIRST_PAUSE", 0)
+    backend.answer = lambda event: 500 if event == SPARK else 200
+    result = cli("replay", "--url", backend.url)
+    assert (result.status, result.out) == (1, "8 events delivered, 1 rejected.\n")
+    assert [event for event, _ in groupby(backend.events)] == [one for one in EVENTS if one != SPARK]
+
+
+def test_a_backend_that_begins_to_fail_on_everything_ends_it(cli, backend, monkeypatch):
+    monkeypatch.setattr(lane, "FIRST_PAUSE", 0)
+    backend.answer = lambda _: 500 if len(backend.events) == 3 else 200
+    result = cli("replay", "--url", backend.url)
+    assert (result.status, "HTTP 500" in result.err, backend.events) == (3, True, EVENTS[:3])
 
 
 def test_an_interrupted_replay_says_where_to_go_on(cli, backend):

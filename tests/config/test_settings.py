@@ -134,6 +134,7 @@ def test_a_composites_members_are_separate_routes_whose_ids_outlast_a_new_key(lo
         ("EXCLUDE_DAGS", "[ab]*; tmp_*", ("[ab]*", "tmp_*")),
         ("NAMESPACE_ALIASES", "kafka://a,b = kafka://c;\nx=y", {"kafka://a,b": "kafka://c", "x": "y"}),
         ("HEADERS", "A=b, C=d==", {"A": "b", "C": "d=="}),
+        ("HEADERS", "A: b, c\nD: e==; F=g:h", {"A": "b, c", "D": "e==", "F": "g:h"}),
         ("HEADERS", """'{"A": "b; c"}'""", {"A": "b; c"}),
         ("MAX_EVENT_BYTES", "1 MiB", 1 << 20),
         ("MAX_EVENT_BYTES", "300_000", 300_000),
@@ -354,7 +355,7 @@ def test_an_unusable_connection_is_named(explicit, cause):
 def test_nothing_that_is_shown_holds_a_credential(load):
     kafka = {"type": "kafka", "topic": "t", "config": {"sasl.password": "pw1"}}
     settings = load(
-        URL="https://app:pw2@marquez/?token=pw3",
+        URL="https://app:pw2@marquez/?token=pw3&code=pw7",
         API_KEY="pw4",
         HEADERS="X-Custom=pw5",
         STORE_URL="postgresql://app:pw6@db/lineage",
@@ -367,6 +368,11 @@ def test_nothing_that_is_shown_holds_a_credential(load):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("url", ["host=db password=pw1", "postgresql:/app:pw1@db/l", "app:pw1@db/l"])
+def test_a_mistyped_store_url_is_not_shown(load, url):
+    assert ("OPENLINEAGE_STORE_URL", "***", "OPENLINEAGE_STORE_URL") in describe(load(STORE_URL=url))
+
+
 def test_loading_imports_neither_airflow_nor_the_client():
     code = (
         "import sys, ol_airflow_plugin.recording; from ol_airflow_plugin.config import load_settings; load_settings();"

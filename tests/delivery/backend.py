@@ -76,7 +76,10 @@ class Backend:
             return
         status, headers, reply = answer if isinstance(answer, tuple) else (answer, {}, "")
         if 200 <= status < 300:
-            failed = {one["index"] for one in json.loads(reply or "{}").get("failed_events", ())}
+            failed = {
+                one["index"]
+                for one in json.loads(reply if reply.startswith("{") else "{}").get("failed_events", ())
+            }
             self.events += [event for index, event in enumerate(request.events) if index not in failed]
         self.requests.append(request)
         handler.send_response(status)

@@ -7,6 +7,8 @@ import sys
 import uuid
 from pathlib import Path
 
+import pytest
+
 from ol_airflow_plugin import delivery
 from ol_airflow_plugin.config import load_settings
 from ol_airflow_plugin.delivery import record, status
@@ -14,9 +16,11 @@ from ol_airflow_plugin.delivery.rendering import Renderer
 from ol_airflow_plugin.delivery.spool import Spool
 from ol_airflow_plugin.model import Lineage, RunRef, Transition
 from ol_airflow_plugin.recording import Recorder
-from tests.support.waiting import wait_until
+from tests.support.waiting import HOST, free_port, program, wait_until
 
 ROOT = Path(__file__).resolve().parents[2]
+WHOLE = ["START", "COMPLETE"]
+KEY = "k3y-0f-the-backend"
 
 
 def transition(job, kind="START", **more):
@@ -34,6 +38,17 @@ def event(job, kind="START", lineage=None, **more):
 
 def until(what, condition):
     return wait_until(what, condition, timeout=90, step=0.02)
+
+
+def nowhere():
+    return f"http://{HOST}:{free_port()}"
+
+
+def unshare(*options):
+    command = [program("unshare"), *(() if os.geteuid() == 0 else ("--user", "--map-root-user")), *options]
+    if subprocess.run([*command, "true"], capture_output=True, check=False).returncode:
+        pytest.skip("this machine does not allow namespaces")
+    return command
 
 
 class Rig:

@@ -110,7 +110,11 @@ def test_what_is_not_a_store_is_refused(tmp_path):
         "mysql://user:hunter2@db/lineage": "SQLite or PostgreSQL, not mysql",
         "postgresql+nonesuch://user:hunter2@db/lineage": "driver",
         f"postgres://user:hunter2@{HOST}:{free_port()}/lineage?password=hunter2": "Connection refused",
+        f"postgres://me@corp:a@hunter2@{HOST}:{free_port()}/lineage": "Connection refused",
         "postgresql://user:hunter2@db:port/lineage": "URL cannot be read",
+        "postgresql:/user:hunter2@db/lineage": "URL cannot be read",
+        "user:hunter2@db/lineage": "URL cannot be read",
+        "host=db password=hunter2": "URL cannot be read",
     }.items():
         with pytest.raises(StoreError, match=cause) as raised:
             Store.open(location)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -28,6 +29,7 @@ from ol_airflow_plugin.delivery.destinations.kafka import KafkaDestination
 from ol_airflow_plugin.delivery.destinations.wrappers import Failover, Transformed
 from ol_airflow_plugin.errors import ConfigError
 
+_AUTH_TYPES = ("api_key", "jwt", "oauth2", client.CONNECTION_AUTH)
 _FACTORY = get_default_factory()
 _BY_CLASS_PATH = {
     f"{module}.{member.__name__}": kind
@@ -95,9 +97,26 @@ def _http(config: dict[str, Any], settings: Settings) -> Destination:
     config["verify"] = _option(
         config, "verify", _verify, settings.verify_tls and (settings.ca_bundle or True)
     )
+    if config.get("auth"):
+        config["auth"] = _auth(config["auth"])
     config = {key: value for key, value in config.items() if value is not None}
     batch = _option(config, "batch", values.boolean, settings.batch)
     return HttpDestination(HttpTransport(HttpConfig.from_dict(config)), settings.batch_size if batch else 1)
+
+
+def _auth(given: Any) -> dict[str, Any]:
+    """The client would send no credentials for an `auth` without a type, and say nothing."""
+    auth = dict(given) if isinstance(given, Mapping) else {}
+    key_name = next((name for name in ("apiKey", "apikey", "api_key") if auth.get(name)), None)
+    kind = str(auth.setdefault("type", "api_key" if key_name else ""))
+    if kind not in _AUTH_TYPES and "." not in kind:
+        raise ConfigError(
+            "The transport's `auth` takes a mapping, such as `type: api_key` with an `apiKey`. The type is a "
+            f"class path, or one of: {', '.join(_AUTH_TYPES)}."
+        )
+    if kind == "api_key" and key_name:  # People paste the header's whole value.
+        auth[key_name] = re.sub(r"(?i)^bearer\s+", "", str(auth[key_name]).strip())
+    return auth
 
 
 def _composite(config: dict[str, Any], settings: Settings) -> Destination:

@@ -7,14 +7,16 @@ import gzip
 import json
 import logging
 import os
+import re
 import time
 from collections.abc import Sequence
 from typing import Any
-from urllib.parse import urljoin, urlsplit
+from urllib.parse import parse_qsl, urljoin, urlsplit
 
 import requests
 from openlineage.client.transport import HttpTransport
 
+from ol_airflow_plugin.config.client import MIN_SECRET_LENGTH
 from ol_airflow_plugin.delivery.destinations.base import (
     Destination,
     Failure,
@@ -24,6 +26,7 @@ from ol_airflow_plugin.delivery.destinations.base import (
 )
 from ol_airflow_plugin.errors import AuthError, ConfigError, HttpError, TransportError
 from ol_airflow_plugin.model import Json
+from ol_airflow_plugin.redact.text import Scrubber
 from ol_airflow_plugin.version import __version__
 
 log = logging.getLogger(__name__)
@@ -32,6 +35,7 @@ log = logging.getLogger(__name__)
 _REFUSALS = (400, 409, 413, 422)
 _NO_SUCH_ROUTE = (404, 405, 501)
 _MAX_ANSWER_BYTES = 1 << 20
+_WEB_PAGE = re.compile(rb"\s*<(?:!doctype html|html)", re.IGNORECASE)
 
 
 class HttpDestination(Destination):
@@ -138,6 +142,9 @@ class HttpDestination(Destination):
             url = target
         if not 200 <= response.status_code < 300:
             raise self._failure(response, answer)
+        if _WEB_PAGE.match(answer):  # A login page or a web app, which says 200 to anything.
+            message = f"{self._shown} answered with a web page. Set the URL of the backend's API."
+            raise HttpError(message, response.status_code)
         return answer
 
     def _authorization(self) -> dict[str, str]:
@@ -187,13 +194,18 @@ class HttpDestination(Destination):
             return HttpError(f"{message}, a redirect to {target}. Set the URL that takes events.", status)
         if status in _NO_SUCH_ROUTE:
             return HttpError(f"{message}. Check the URL and the endpoint.", status)
-        detail = excerpt(answer.decode("utf-8", "replace"))
+        detail = excerpt(self._without_own_secrets(answer[:8192].decode("utf-8", "replace")))
         return HttpError(
             f"{message}: {detail}" if detail else f"{message}.",
             status,
             retriable=status not in _REFUSALS,
             retry_after=retry_after(response.headers.get("Retry-After")),
         )
+
+    def _without_own_secrets(self, answer: str) -> str:
+        """A backend may quote the request, in which any header or query value may be a credential."""
+        sent = [*self._config.custom_headers.values(), *dict(parse_qsl(urlsplit(self._url).query)).values()]
+        return Scrubber(value for value in map(str, sent) if len(value) >= MIN_SECRET_LENGTH).text(answer)
 
 
 def event_url(url: str, endpoint: str) -> str:
