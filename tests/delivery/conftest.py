@@ -1,13 +1,15 @@
+from pathlib import Path
+
 import pytest
 
+from ol_airflow_plugin.delivery import relay
 from tests.delivery.backend import Backend
 from tests.delivery.rig import Rig
 from tests.support.deployment import AIRFLOW_2
 
 # These do not depend on Airflow's version, so one environment runs them.
-collect_ignore = (
-    ["test_crash.py", "test_lane.py", "test_sender.py", "test_transports.py"] if AIRFLOW_2 else []
-)
+_TESTS = (path.name for path in Path(__file__).parent.glob("test_*.py"))
+collect_ignore = [name for name in _TESTS if AIRFLOW_2 and name != "test_in_airflow.py"]
 
 
 @pytest.fixture
@@ -19,6 +21,7 @@ def backend():
 @pytest.fixture
 def rig(tmp_path, monkeypatch):
     monkeypatch.setenv("AIRFLOW_HOME", str(tmp_path))
+    monkeypatch.setattr(relay, "_said", {})  # A warning is given once in a process.
     with Rig(tmp_path) as made:
         yield made
 
