@@ -36,6 +36,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    if arguments[:1] == ["help"]:
+        arguments = [*arguments[1:2], "--help"]
     if not arguments or arguments[0] not in COMMANDS:
         return _overview(arguments)
 
@@ -79,6 +81,7 @@ def _overview(arguments: list[str]) -> int:
 
         hints = "".join(f" Did you mean {name}?" for name in get_close_matches(arguments[0], COMMANDS, 1))
         parser.error(f"there is no command {arguments[0]!r}.{hints}")
-    parser.parse_args(arguments)
+    if parser.parse_known_args(arguments)[1]:
+        parser.error("the command comes first, and then its options.")
     parser.print_help(sys.stderr)
     return USAGE

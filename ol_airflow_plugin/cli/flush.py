@@ -6,6 +6,7 @@ import argparse
 
 from .failure import OK, PROBLEM, UNAVAILABLE, CommandError
 from .options import add_home_option, add_json_option, settings_for
+from .text import counted
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -57,13 +58,15 @@ def run(args: argparse.Namespace) -> int:
         return OK if drained else PROBLEM
     done = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
     state = (
-        "The spool is empty" if drained else f"{after.backlog:,} events still wait after {args.timeout:g} s"
+        "The spool is empty"
+        if drained
+        else f"{counted(after.backlog, 'event')} still waiting after {args.timeout:g} s"
     )
     output.say(f"{state} ({done})." if done else f"{state}.")
     for message in errors.values():
         output.say(output.styled(message, "red"), indent=2)
     if after.rejects:
-        output.say(f"{after.rejects:,} rejected events are set aside. `ol-airflow spool` shows why.")
+        output.say(f"{counted(after.rejects, 'rejected event')} set aside. `ol-airflow spool` shows why.")
     if after.other_spools:
         output.say(f"Each of these has to be flushed by its own user: {', '.join(after.other_spools)}")
     return OK if drained else PROBLEM

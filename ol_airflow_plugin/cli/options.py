@@ -17,6 +17,12 @@ if TYPE_CHECKING:
     from ol_airflow_plugin.config import Settings
     from ol_airflow_plugin.store import Store
 
+_AGE_UNITS = {
+    spelling: unit
+    for unit in ("seconds", "minutes", "hours", "days", "weeks")
+    for spelling in (unit, unit[:-1], unit[:3], unit[0])
+}
+
 
 def add_json_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
@@ -70,7 +76,8 @@ def store_location(args: argparse.Namespace) -> str:
         # The store in that home comes before one that this shell's variables name for another.
         own = Path(settings.airflow_home, "openlineage", "lineage.db")
         origins = settings.origins.get("store_url") or settings.origins.get("spool_dir") or "OPENLINEAGE_"
-        if own.exists() and origins.startswith(("OPENLINEAGE_", "AIRFLOW__")):
+        is_other = settings.resolved_store_url != f"sqlite:///{own}"
+        if is_other and own.exists() and origins.startswith(("OPENLINEAGE_", "AIRFLOW__")):
             return str(own)
     return str(args.store or settings.resolved_store_url)
 
@@ -109,11 +116,13 @@ def positive(text: str) -> int:
 
 def moment(text: str) -> datetime:
     """An age such as `2h`, or an ISO 8601 date or time, in UTC unless it names a zone."""
-    if age := re.fullmatch(r"([0-9]{1,4})([mhdw])", text):
-        unit = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}[age[2]]
-        return datetime.now(timezone.utc) - timedelta(**{unit: int(age[1])})
+    # A capital M may stand for months, so it is not read as minutes.
+    if (age := re.fullmatch(r"([0-9]{1,4}(?:\.[0-9]+)?) ?(?!M\b)([a-zA-Z]+)(?: ago)?", text.strip())) and (
+        unit := _AGE_UNITS.get(age[2].lower())
+    ):
+        return datetime.now(timezone.utc) - timedelta(**{unit: float(age[1])})
     try:
-        parsed = datetime.fromisoformat(re.sub("[zZ]$", "+00:00", text))
+        parsed = datetime.fromisoformat(re.sub("(?i) ?(z|utc)$", "+00:00", text.strip()))
     except ValueError:
         raise argparse.ArgumentTypeError(
             f"{text!r} is not an age (30m, 2h, 7d) or a date (2026-01-31)"

@@ -41,7 +41,7 @@ def check_plugin(settings: Settings) -> Iterator[Finding]:
     if not entry_points(group="airflow.plugins", name=_PLUGIN):
         yield problem(
             "Airflow cannot find the plugin, as the package's entry point is not installed.",
-            f"Run `{sys.executable} -m pip install --force-reinstall --no-deps ol-airflow-plugin`.",
+            f"In a clone of the plugin, run `{sys.executable} -m pip install --force-reinstall --no-deps .`",
         )
         return
 

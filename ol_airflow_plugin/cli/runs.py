@@ -7,6 +7,8 @@ from .failure import OK, USAGE, CommandError
 from .run_tables import print_runs
 
 _OUTCOMES = ("running", "completed", "skipped", "failed", "cancelled", "partial_failure")
+# Airflow's and OpenLineage's words for them.
+_OTHER_WORDS = {"success": "completed", "complete": "completed", "fail": "failed", "canceled": "cancelled"}
 _MOST = 9999
 
 
@@ -15,10 +17,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--dag-run", metavar="ID", help="only this DAG run, by Airflow's run id")
     parser.add_argument("--task", metavar="TASK_ID", help="only this task and its child jobs")
     parser.add_argument("--map-index", metavar="N", type=int, help="only this instance of a mapped task")
-    parser.add_argument("--outcome", choices=_OUTCOMES, metavar="OUTCOME", help=", ".join(_OUTCOMES))
+    parser.add_argument(
+        "--outcome", type=_outcome, choices=_OUTCOMES, metavar="OUTCOME", help=", ".join(_OUTCOMES)
+    )
     parser.add_argument("-n", "--limit", type=options.positive, default=30, metavar="N", help="default: 30")
     options.add_store_options(parser)
     options.add_json_option(parser)
+
+
+def _outcome(text: str) -> str:
+    word = "_".join(text.lower().replace("-", " ").split())
+    return _OTHER_WORDS.get(word, word)
 
 
 def run(args: argparse.Namespace) -> int:

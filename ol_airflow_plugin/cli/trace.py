@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import re
 from typing import TYPE_CHECKING
 
 from . import drawing, options, output
@@ -88,10 +89,12 @@ def _summary(picture: drawing.Drawing, direction: str, noun: str) -> str:
 def _resolve(view: View, text: str, column: str | None, namespace: str | None) -> tuple[Ref, str | None]:
     """The whole text is tried as a dataset first, then with ever more of its end as a column."""
     name = text.removeprefix("file://")
-    readings = [(name, column)]
-    if column is None:
-        parts = name.split(".")
-        readings += [(".".join(parts[:at]), ".".join(parts[at:])) for at in range(len(parts) - 1, 0, -1)][:8]
+    readings = []
+    # A name that is copied from SQL comes with its quotes.
+    for spelling in dict.fromkeys((name, re.sub(r'["`\[\]]', "", name).strip())):
+        parts = spelling.split(".")
+        cuts = range(len(parts) - 1, 0, -1)[:8] if column is None else ()
+        readings += [(spelling, column), *((".".join(parts[:at]), ".".join(parts[at:])) for at in cuts)]
     for dataset_name, column_name in readings:
         found = [ref for ref in view.datasets_named(dataset_name) if namespace in (None, ref.namespace)]
         if dataset := _choose(found, dataset_name):

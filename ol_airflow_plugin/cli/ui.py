@@ -35,10 +35,11 @@ def run(args: argparse.Namespace) -> int:
     from ol_airflow_plugin.explorer.standalone import LoopbackServer
 
     settings = options.settings_for(args)
-    if args.store:
+    location = options.store_location(args)
+    if args.store or location != settings.resolved_store_url:
         # A mistyped path is an error. The configured store, in contrast, may yet be made by the first task.
         with options.open_store(args):
-            settings = dataclasses.replace(settings, disabled=False, store=True, store_url=args.store)
+            settings = dataclasses.replace(settings, disabled=False, store=True, store_url=location)
     explorer = Explorer(settings)
     try:
         server = LoopbackServer(explorer, args.port)

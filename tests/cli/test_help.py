@@ -35,6 +35,7 @@ def test_help_imports_nothing_slow_and_every_command_has_json():
 def test_the_overview_lists_the_commands(cli):
     overview = cli("--help")
     assert (overview.status, all(f"\n  {command} " in overview.out for command in COMMANDS)) == (0, True)
-    assert cli().status == 2
+    assert (cli("help"), cli("help", "runs")) == (overview, cli("runs", "--help"))
+    assert (cli().status, "the command comes first" in cli("--json", "runs").err) == (2, True)
     typo = cli("docter")
     assert (typo.status, "Did you mean doctor?" in typo.err) == (2, True)

@@ -3,10 +3,12 @@
 import re
 import shutil
 import subprocess
+from datetime import datetime, timedelta, timezone
 from xml.etree import ElementTree
 
 import pytest
 
+from ol_airflow_plugin.cli import options
 from ol_airflow_plugin.cli.lineage_drawings import print_graph
 from ol_airflow_plugin.store import Store
 from tests.cli.shop import EVENTS, MART, REPORT, STAGE
@@ -67,6 +69,22 @@ def test_runs_can_be_narrowed(shop):
     assert [shop("runs", *wrong).status for wrong in (["--since", "soon"], ["-n", "0"], ["-n", "10000"])] == [
         2
     ] * 3
+
+
+@pytest.mark.parametrize(
+    ("text", "hours"), [("2H", 2), ("90 min", 1.5), ("1.5d", 36), ("7 days ago", 168), (" 1 week ", 168)]
+)
+def test_an_age_as_people_type_it(text, hours):
+    before = datetime.now(timezone.utc)
+    assert before <= options.moment(text) + timedelta(hours=hours) <= datetime.now(timezone.utc)
+
+
+def test_other_arguments_as_people_type_them(shop):
+    assert shop("runs", "--outcome", "Success").out == shop("runs", "--outcome", "completed").out != ""
+    assert shop("runs", "--since", "2026-01-03 00:00 UTC").out == shop("runs", "-n", "1").out
+    assert [shop("runs", "--since", months).status for months in ("1M", "1 month")] == [2, 2]
+    for name in ('"stg"."orders"."amount"', "[stg].[orders].amount", " `stg.orders`.amount "):
+        assert shop("upstream", name).out == shop("upstream", "stg.orders.amount").out != ""
 
 
 def test_a_run_shows_its_facts(shop):

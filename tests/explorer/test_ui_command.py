@@ -4,6 +4,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 from urllib.parse import urlsplit
 
 import psutil
@@ -11,6 +12,7 @@ import pytest
 
 from ol_airflow_plugin.cli import main
 from ol_airflow_plugin.explorer.routes import Explorer
+from ol_airflow_plugin.explorer.standalone import LoopbackServer
 from tests.explorer.browsing import serving
 from tests.support.waiting import HOST
 
@@ -82,6 +84,24 @@ def test_a_port_in_use_is_named(capsys):
         port = str(taken.getsockname()[1])
         assert main(["ui", "--port", port]) == 3
     assert f"port {port}: it is in use" in capsys.readouterr().err
+
+
+def test_a_home_comes_before_the_shells_store(sample_settings, tmp_path, monkeypatch):
+    (tmp_path / "openlineage").mkdir()
+    (tmp_path / "openlineage/lineage.db").symlink_to(sample_settings.store_url)
+    monkeypatch.setenv("AIRFLOW_HOME", str(tmp_path))  # So that it is put back.
+    monkeypatch.setenv("OPENLINEAGE_STORE_URL", str(tmp_path / "other.db"))
+    answers = []
+
+    def serve_once(server):
+        thread = threading.Thread(target=server.handle_request)
+        thread.start()
+        answers.append(get(server.url, "/api/graph")[2])
+        thread.join()
+
+    monkeypatch.setattr(LoopbackServer, "serve_forever", serve_once)
+    assert main(["ui", "--home", str(tmp_path), "--port", "0"]) == 0
+    assert "shop.mart.revenue" in answers[0]
 
 
 def test_a_mistyped_store_is_an_error(tmp_path, capsys):
