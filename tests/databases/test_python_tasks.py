@@ -118,6 +118,17 @@ def test_mysql_bulk_load(open_shop, tmp_path):
     assert read.names(end, "inputs") == []
 
 
+def test_a_failed_duckdb_statement_has_its_schemas(open_shop):
+    open_shop("duckdb")
+    end = failed(lambda: hook().run("INSERT INTO audit SELECT * FROM orders"), "Binder Error")
+    assert read.flow(end) == (["shop.main.orders"], [])
+    assert [name for name, _ in read.schema(end, "inputs", "shop.main.orders")] == [
+        "id",
+        "customer_id",
+        "amount",
+    ]
+
+
 def test_a_temporary_table_belongs_to_its_connection(open_shop):
     open_shop("sqlite")
 

@@ -99,6 +99,23 @@ def test_mysql_commits_at_ddl(open_shop):
     assert counts(end, "outputs") == {f"{shop.prefix}totals": 2, f"{shop.prefix}made": None}
 
 
+@pytest.mark.parametrize("first", ["DELETE FROM audit", "DROP TABLE audit"])
+@pytest.mark.parametrize("autocommit", [False, True])
+def test_a_mysql_script_fails_after_execute_has_returned(open_shop, first, autocommit):
+    shop = open_shop("mysql")
+    script = f"{first}; INSERT INTO totals SELECT name, 1 FROM customers; DELETE FROM nowhere"
+    end = failed(lambda: hook().run(["UPDATE orders SET amount = 0; COMMIT", script], autocommit), "nowhere")
+    assert flow(end) == ([f"{shop.prefix}customers"], [f"{shop.prefix}orders"])
+    may_have_lasted = autocommit or first.startswith("DROP")
+    assert gaps(end) == ["it failed part-way, so some of its writes may have lasted"] * may_have_lasted
+
+
+def test_a_mysql_script_that_succeeds_is_written(open_shop):
+    shop = open_shop("mysql")
+    end = completed(lambda: hook().run([f"{FILL}; {NOTE}", "SELECT 1"]))
+    assert flow(end) == ([f"{shop.prefix}customers"], [f"{shop.prefix}audit", f"{shop.prefix}totals"])
+
+
 def test_a_column_called_created_at_is_no_ddl(open_shop):
     shop = open_shop("mysql")
     end = completed(lambda: play([f"{NOTE}; SELECT id AS created_at FROM orders", ".rollback", ".close"]))

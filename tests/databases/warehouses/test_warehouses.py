@@ -180,7 +180,6 @@ def warehouse(request, connect, monkeypatch):
     chosen = WAREHOUSES[request.param]
     connect("dwh", **KEYS, **chosen.connection)
     connect("aws_default", conn_type="aws", **KEYS)
-    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     # A driver is known by the package of its connection class.
     driver = type("Connection", (Connection,), {"__module__": DRIVERS.get(request.param, request.param)})
     monkeypatch.setattr(chosen.hook_class, "get_conn", lambda hook: driver(chosen))

@@ -33,8 +33,25 @@ class Watched:
     def __init__(self, connection: Callable[[], Any], driver: Driver, session: Session) -> None:
         self.connection, self.driver, self.session = connection, driver, session
         self._autocommit: bool | None = None
+        self._unsettled: Sketch | None = None
 
     def ran(self, statement: Sketch, cursor: Any, *, many: bool = False) -> None:
+        self.settle()
+        if statement.is_script and self.driver.lazy_scripts:
+            self._unsettled = statement
+            self._is_open()  # Notes the mode while the connection can still be asked.
+        else:
+            self._record(statement, cursor, many)
+
+    def settle(self, error: BaseException | None = None) -> None:
+        """Judge a script whose later statements could still have failed."""
+        statement, self._unsettled = self._unsettled, None
+        if statement and error:
+            self.failed(statement, error)
+        elif statement:
+            self._record(statement, None, many=False)
+
+    def _record(self, statement: Sketch, cursor: Any, many: bool) -> None:
         counts: Counts = ()
         identifier = None
         with harmless:
@@ -48,6 +65,7 @@ class Watched:
             self.session.control("commit")
 
     def failed(self, statement: Sketch, error: BaseException) -> None:
+        self.settle()
         connection = self.connection()
         by_itself = self._commits_itself(statement) or (
             not self._is_open() and not self.driver.atomic_scripts
@@ -62,6 +80,7 @@ class Watched:
 
     def closing(self) -> None:
         """A driver that does not say whether it commits by itself is taken to have no transactions."""
+        self.settle()
         self.session.control("rollback" if self.session.explicit or self._autocommit is False else "commit")
 
     def _commits_itself(self, statement: Sketch) -> bool:

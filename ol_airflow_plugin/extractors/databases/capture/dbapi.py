@@ -26,6 +26,8 @@ Keywords = dict[str, Any]
 Handler = Callable[[Watched, Function, Arguments, Keywords], Any]
 
 _SQL_KEYWORDS = ("query", "sql", "operation", "command", "statement")
+# Where MySQL's drivers read a script's later results. mysqlclient's execute() calls the last one.
+_RESULT_METHODS = ("nextset", "close", "_discard")
 
 
 def _given_sql(args: Arguments, kwargs: Keywords) -> Sketch:
@@ -169,7 +171,9 @@ class Connections:
                 result = call(*args, **kwargs)
             except BaseException as error:
                 with harmless:
-                    watched.failed(read(args, kwargs), error)
+                    watched.failed(statement := read(args, kwargs), error)
+                    if isinstance(error, Exception):  # A task that is being stopped waits for no lookup.
+                        self._snapshots.after_statement(watched, statement, call)
                 raise
             with harmless:
                 statement = read(args, kwargs)
@@ -189,12 +193,14 @@ class Connections:
         def handle(watched: Watched, call: Function, args: Arguments, kwargs: Keywords) -> Any:
             try:
                 result = call(*args, **kwargs)
-            except Exception:
+            except Exception as error:
                 with harmless:
+                    watched.settle(error)
                     if action == "commit" and not watched.driver.in_transaction(args[0]):
                         watched.session.control("rollback")
                 raise
             with harmless:
+                watched.settle()
                 watched.session.control(action)
             return result
 
@@ -215,12 +221,27 @@ class Connections:
                 self.watch(cursor, watched.session.origin)  # Its cursors are connections of their own.
                 return cursor
             try:
+                if watched.driver.lazy_scripts and type(cursor) not in self._wrapped:
+                    for name in _RESULT_METHODS:
+                        self._patches.wrap(type(cursor), name, self._next_result)
                 self._wrap(type(cursor), self._cursor_methods, required="execute")
                 if cursor is not args[0]:
                     self._track(cursor, watched, is_connection=False)
             except TypeError:
                 self._on_unseen(watched.session.origin, cursor)
         return cursor
+
+    def _next_result(self, original: Function) -> Function:
+        def wrapper(cursor: Any, /, *args: Any, **kwargs: Any) -> Any:
+            try:
+                return original(cursor, *args, **kwargs)
+            except Exception as error:
+                with harmless:
+                    if self._pid == os.getpid() and (found := self._objects.get(id(cursor))):
+                        found[0].settle(error)
+                raise
+
+        return wrapper
 
     def _register(self, watched: Watched, call: Function, args: Arguments, kwargs: Keywords) -> Any:
         with harmless:

@@ -15,6 +15,8 @@ class Driver:
     ddl_commits = False
     # A script that fails leaves nothing behind, unless it holds a COMMIT.
     atomic_scripts = False
+    # execute() returns after a script's first statement. A later one's error comes with its result.
+    lazy_scripts = False
     counts_last = False
     # Before the rows are fetched, most drivers give 0 or -1 for a query.
     counts_queries = False
@@ -98,7 +100,7 @@ class _Sqlite(Driver):
 
 
 class _MySql(Driver):
-    ddl_commits = counts_queries = True
+    ddl_commits = counts_queries = lazy_scripts = True
     _DEADLOCK, _SERVER_GONE, _CONNECTION_LOST = 1213, 2006, 2013
 
     def autocommit(self, connection: Any) -> bool | None:

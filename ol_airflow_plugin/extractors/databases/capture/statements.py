@@ -71,6 +71,7 @@ class Sketch(NamedTuple):
     ending: str | None = None
     # It only reads the catalog, as SQLAlchemy's reflection does, or tunes the session.
     is_noise: bool = False
+    is_script: bool = False
     defines: bool = False
     switches_schema: bool = False
     makes_temporary: bool = False
@@ -117,6 +118,7 @@ def _sketch(text: str, inlined: bool = False) -> Sketch:
         _folded(bare) if verbs <= _FOLDING_VERBS else text,
         ending=endings[-1].lower().replace("start", "begin") if endings else None,
         is_noise=not is_script and (verb in _INSPECTING_VERBS or _reads_only_catalog(verb, bare)),
+        is_script=is_script,
         defines=verb in _DEFINING_VERBS or (is_script and bool(_DEFINING_WORD.search(bare))),
         switches_schema=bool(_SWITCH.search(bare)),
         makes_temporary=bool(_TEMPORARY.search(bare)),
