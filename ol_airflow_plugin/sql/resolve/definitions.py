@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 from ..syntax.plans import Create, Name, Rename, Touch, Transfer
 from .ledger import Ledger
 from .relations import GENERATED, NOTHING, Dataset, Field, Item, Relation, Wildcard
@@ -57,7 +59,20 @@ def _initial_rows(plan: Create, scope: Scope) -> Relation:
     rows = scope.query(plan.query)
     if plan.columns_by_name and not (scope.dialect.name == "clickhouse" and declared):
         return rows.with_items([*without(declared, frozenset(rows.index)), *rows.items])
-    return rows.renamed(plan.columns)
+    rows = rows.renamed(plan.columns)
+    separator = {"duckdb": "_", "sqlite": ":"}.get(scope.dialect.name)
+    return _numbered(rows, separator) if separator else rows
+
+
+def _numbered(rows: Relation, separator: str) -> Relation:
+    """Other databases reject a name that repeats. These number it."""
+    seen, items = Counter[str](), list(rows.items)
+    for index, item in enumerate(items):
+        if isinstance(item, Field) and item.name:
+            if count := seen[item.name.lower()]:
+                items[index] = item._replace(name=f"{item.name}{separator}{count}")
+            seen[item.name.lower()] += 1
+    return rows.with_items(items)
 
 
 def trace_transfer(plan: Transfer, scope: Scope, ledger: Ledger) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import reduce
 
 from sqlglot import exp
 
@@ -12,13 +13,24 @@ from ..result import Subtype
 from .relations import NOTHING, Field, Item, Origin, Origins, combined, derived, every_origin
 from .scope import Scope
 from .stars import expand_star, is_star
-from .structs import member
+from .structs import member, united
 
 # A part of an expression, and how it bears on the whole.
 Part = tuple[exp.Expr, Subtype]
 
 _LEAVES = (exp.Literal, exp.Null, exp.Boolean, exp.Var, exp.DataType, exp.Identifier, exp.JSONPath)
-_KEEP_MEMBERS = (exp.Paren, exp.Bracket, exp.ArrayAgg, exp.AnyValue, exp.Limit, exp.Order, exp.IgnoreNulls)
+_KEEP_MEMBERS = (
+    exp.Paren,
+    exp.Bracket,
+    exp.ArrayAgg,
+    exp.AnyValue,
+    exp.Limit,
+    exp.Order,
+    exp.IgnoreNulls,
+    exp.ArrayUniqueAgg,
+    exp.Explode,
+)
+_PAIRS = re.compile(r"(jsonb?_)?each(_text)?")
 _HASH = re.compile(
     r"md[245](digest|number\w*|_\w+)?|halfmd5|sha\d*(digest|_\w+)?|\w*hash(\d+(_\w+)?|_?agg|bytes|text\w*)?"
     r"|\w*fingerprint\w*|digest|hmac|crypt|crc32|(binary_)?checksum|(aes_)?encrypt\w*|mask\w*|blake3|murmur3\w*"
@@ -83,17 +95,17 @@ def _members(node: exp.Expr, scope: Scope) -> tuple[Item, ...]:
         first, *others = (_members(element, scope) for element in node.expressions)
         if not all(len(other) == len(first) for other in others):
             return ()
-        return tuple(
-            item.plus(every_origin(other[index] for other in others)) for index, item in enumerate(first)
-        )
-    if not isinstance(node, exp.Struct) or any(map(is_star, node.expressions)):
+        return tuple(reduce(united, column) for column in zip(first, *others, strict=True))
+    if _PAIRS.fullmatch(function_name(node)):
+        return tuple(Field(name, trace(node, scope)) for name in ("key", "value"))
+    if not isinstance(node, (exp.Struct, exp.Tuple)) or any(map(is_star, node.expressions)):
         return ()
     members = []
     for part in node.expressions:
         is_named = isinstance(part, exp.PropertyEQ)
         field = trace_field(part.expression if is_named else part, scope)
         name = scope.name_of(part.this) if is_named else field.name
-        members.append(Field(name, derived(field.origins, "TRANSFORMATION")))
+        members.append(Field(name, derived(field.origins, "TRANSFORMATION"), members=field.members))
     return tuple(members)
 
 

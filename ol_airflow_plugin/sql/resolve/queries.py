@@ -8,7 +8,7 @@ from graphlib import CycleError, TopologicalSorter
 from sqlglot import exp
 
 from ..result import Subtype
-from .expressions import trace, trace_field, trace_optional
+from .expressions import function_name, trace, trace_field, trace_optional
 from .pivots import pivoted
 from .relations import (
     NOTHING,
@@ -26,7 +26,7 @@ from .scope import Scope, Source
 from .select_lists import select_list
 from .sources import add_from_clause, add_source
 from .stars import excluded
-from .structs import members_of
+from .structs import members_of, united
 
 
 def trace_query(node: exp.Expr, outer: Scope) -> Relation:
@@ -69,8 +69,8 @@ def _define(cte: exp.Expr, recursive: bool, scope: Scope) -> None:
         scope.constants[cte.alias.lower()] = cte.this
         return
     columns = [scope.name_of(column) for column in cte.args["alias"].columns]
-    define_cte(cte.alias, columns, cte.this, recursive, scope)
-    name = cte.alias.lower()
+    name = scope.cte_key(scope.name_of(cte.args["alias"].this))
+    define_cte(name, columns, cte.this, recursive, scope)
     for key in ("search", "cycle"):
         clause = cte.parent.args.get(key) if cte.parent else None
         if clause and clause.this and (field := scope.ctes[name].known(clause.this.name)):
@@ -81,10 +81,11 @@ def _define(cte: exp.Expr, recursive: bool, scope: Scope) -> None:
 
 
 def define_cte(name: str, columns: Sequence[str], body: exp.Expr, recursive: bool, scope: Scope) -> None:
-    name = name.lower()
+    name = scope.cte_key(name)
     union = body.unnest() if isinstance(body, exp.Subquery) else body
     may_recurse = (recursive or scope.dialect.implicit_recursion) and isinstance(union, exp.SetOperation)
-    if not (may_recurse and any(not t.db and t.name.lower() == name for t in union.find_all(exp.Table))):
+    names = (scope.cte_key(scope.name_of(t.this)) for t in union.find_all(exp.Table) if t.this and not t.db)
+    if not (may_recurse and name in names):
         scope.ctes[name] = trace_query(body, scope).renamed(columns)
         return
     anchor = union
@@ -114,6 +115,10 @@ def _select(select: exp.Select, scope: Scope) -> Relation:
     for outer in reversed(list(scope.outward())):
         for name, value in outer.constants.items():
             scope.define_later(name, value, trace)
+    if scope.dialect.name in ("spark", "databricks") and args.get("group"):
+        for key in args["group"].expressions:  # grouping by time windows makes a column of that name
+            if function_name(key) in ("window", "session_window"):
+                scope.define_later(function_name(key), key, trace)
     where = args.get("where")
     where_sees_aliases = scope.dialect.lateral_aliases or scope.dialect.name == "sqlite"
     if where and not where_sees_aliases:
@@ -225,6 +230,8 @@ def _set_operation(node: exp.Expr, outer: Scope) -> Relation:
 
 def _by_position(left: list[Item], right: Sequence[Item]) -> list[Item]:
     runs = [index for index, item in enumerate(left) if isinstance(item, Wildcard)]
+    if not runs and len(left) == len(right) and all(isinstance(item, Field) for item in right):
+        return [united(*pair) for pair in zip(left, right, strict=True)]
     if not runs:
         origins = by_position(right, len(left))
     else:

@@ -59,6 +59,7 @@ class Source(NamedTuple):
     is_aliased: bool = False
     element: Field | None = None  # for an unnested array, what its alias stands for
     unlisted: Relation | None = None  # columns that can be named, but are not part of *
+    spelling: str = ""  # of its alias, where two differ only in case
 
 
 class Scope:
@@ -107,9 +108,12 @@ class Scope:
     def cte(self, name: str) -> Relation | None:
         if self.hides_ctes:
             return None
-        return next(
-            (scope.ctes[name.lower()] for scope in self.outward() if name.lower() in scope.ctes), None
-        )
+        key = self.cte_key(name)
+        return next((scope.ctes[key] for scope in self.outward() if key in scope.ctes), None)
+
+    def cte_key(self, name: str) -> str:
+        """Where names fold, "Orders" does not hide the table orders."""
+        return name if self.dialect.folds_to and self.dialect.case_sensitive_tables else name.lower()
 
     def define_later(self, name: str, value: exp.Expr, trace: Callable[[exp.Expr, Scope], Origins]) -> None:
         """An alias that is traced when it is first used. Inside its own value, the name is a column's."""
@@ -165,7 +169,8 @@ class Scope:
     def sources_named(self, qualifier: Sequence[str]) -> list[Source]:
         wanted = tuple(part.lower() for part in qualifier)
         found = [s for s in self._by_name.get(wanted[-1], ()) if s.name[-len(wanted) :] == wanted]
-        return [source for source in found if source.is_aliased] or found
+        exact = [source for source in found if source.spelling == qualifier[-1]]
+        return exact or [source for source in found if source.is_aliased] or found
 
     def source(self, qualifier: Sequence[str]) -> Source | None:
         return next((found[0] for scope in self.outward() if (found := scope.sources_named(qualifier))), None)

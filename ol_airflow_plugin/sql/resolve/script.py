@@ -101,7 +101,7 @@ def _trace_with(plan: plans.With, scope: Scope, ledger: Ledger) -> Relation:
         if isinstance(cte.body, plans.Read):
             define_cte(cte.name, cte.columns, cte.body.queries[0], plan.recursive, scope)
         else:
-            scope.ctes[cte.name.lower()] = _trace(cte.body, scope, ledger).renamed(cte.columns)
+            scope.ctes[scope.cte_key(cte.name)] = _trace(cte.body, scope, ledger).renamed(cte.columns)
     return _trace(plan.body, scope, ledger)
 
 

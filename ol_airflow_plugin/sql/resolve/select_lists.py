@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from ..dialects import word_set
 from .expressions import function_name, trace, trace_field
-from .relations import Field, Item, Wildcard, derived, every_origin
+from .relations import Field, Item, Relation, Wildcard, derived, every_origin
 from .scope import Scope
 from .stars import expand_star, is_star
 from .structs import element_of, members_of, opened
@@ -48,6 +48,9 @@ def _select_item(node: exp.Expr, scope: Scope) -> list[Item]:
     alias = scope.name_of(node.args["alias"]) if isinstance(node, exp.Alias) else None
     if scope.dialect.name == "tsql" and isinstance(node, exp.EQ) and node.this.is_string:  # 'name' = value
         return [trace_field(node.expression, scope)._replace(name=node.this.name)]
+    if isinstance(node, exp.Aliases) and is_star(value):
+        rows = Relation(expand_star(value, scope, trace_field))
+        return list(rows.renamed([scope.name_of(name) for name in node.expressions]).items)
     if isinstance(node, exp.Aliases):
         columns = generated_columns(value, len(node.expressions), scope)
         scope.influences |= derived(every_origin(columns), "JOIN")

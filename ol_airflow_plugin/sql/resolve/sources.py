@@ -161,7 +161,7 @@ def _temporary_mark(identifier: exp.Expr) -> str:
 
 
 def _source(node: exp.Expr, scope: Scope) -> Source:
-    source = _plain_source(node, scope)
+    source = _plain_source(node, scope)._replace(spelling=_alias(node, scope)[0])
     for pivot in node.args.get("pivots") or ():
         inner = scope.child()
         inner.add(source)

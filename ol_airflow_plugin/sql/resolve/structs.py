@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from .relations import Field, Item, Relation, Wildcard, derived
+from .relations import Field, Item, Relation, Wildcard, derived, every_origin
 
 _STRUCT = re.compile(r"(?:STRUCT|ROW|TUPLE|NESTED)\s*[<(](.*)[>)]", re.IGNORECASE | re.DOTALL)
 _ARRAY = re.compile(r"ARRAY\s*[<(](.*)[>)]|(.*)\[\]", re.IGNORECASE | re.DOTALL)
@@ -33,6 +33,14 @@ def member(field: Field, path: Sequence[str]) -> Field:
         whole = Field(name, derived(field.origins, "TRANSFORMATION"))
         field = Relation(members_of(field)).field(name) or whole
     return field
+
+
+def united(first: Item, other: Item) -> Item:
+    """A value that is either of two. Structs are matched member by member."""
+    both = first.plus(every_origin([other]))
+    if isinstance(first, Field) and isinstance(other, Field) and len(first.members) == len(other.members) > 0:
+        return first._replace(origins=both.origins, members=tuple(map(united, first.members, other.members)))
+    return both
 
 
 def _element_type(type_: str) -> str:

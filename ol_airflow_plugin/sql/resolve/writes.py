@@ -72,12 +72,14 @@ def _named(target: Dataset, items: Sequence[Item]) -> tuple[list[tuple[str, Orig
 
 def _keep(target: Dataset, items: Sequence[Item], rows: Relation, replaces: bool) -> None:
     held = target.rows
-    incoming = {item.name.lower(): item for item in items if isinstance(item, Field) and item.name}
+    incoming = {
+        (held.known(item.name) or item).name: item for item in items if isinstance(item, Field) and item.name
+    }
     unplaced = every_origin(item for item in items if isinstance(item, Wildcard))
     doubt = frozenset(origin for origin in unplaced if origin[0] is None)
     kept: list[Item] = []
     for item in held.items:
-        new = incoming.pop((item.name or "").lower(), None) if isinstance(item, Field) else None
+        new = incoming.pop(item.name, None) if isinstance(item, Field) else None
         if new is None or isinstance(item, Wildcard):
             kept.append(item.plus(doubt))
         else:

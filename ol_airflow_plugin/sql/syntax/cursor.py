@@ -11,6 +11,7 @@ from .plans import UNKNOWN_NAME, Name
 OPENERS = frozenset("([{")
 CLOSERS = frozenset(")]}")
 _END = Token(SYMBOL, "")
+_LABELS = word_set("CASE INTO RETURNING")  # keywords that can name a column after AS
 _NEVER_A_NAME = word_set("AS FROM INTO ON SELECT SET TABLE USING VALUES WHERE WITH")
 
 
@@ -29,7 +30,7 @@ def top_level(tokens: list[Token], start: int = 0) -> Iterator[tuple[int, str]]:
             depth += 1
         elif key in CLOSERS:
             depth -= 1
-        elif depth or (index and tokens[index - 1].key in (".", ":") and key != "("):
+        elif depth or (index and _is_name(key, tokens[index - 1].key)):
             continue
         elif key == "CASE":
             cases += 1
@@ -37,6 +38,10 @@ def top_level(tokens: list[Token], start: int = 0) -> Iterator[tuple[int, str]]:
             cases -= key == "END"
         else:
             yield index, key
+
+
+def _is_name(key: str, before: str) -> bool:
+    return before in (".", ":") or (before == "AS" and key in _LABELS)
 
 
 def key_at(tokens: list[Token], index: int) -> str:

@@ -31,7 +31,7 @@ _TABLE_MODIFIERS = word_set(
 _OTHER_OBJECTS = word_set(
     "INDEX SCHEMA DATABASE CATALOG SEQUENCE FUNCTION PROCEDURE MACRO TYPE DOMAIN ROLE USER GROUP "
     "STAGE STREAM PIPE FORMAT WAREHOUSE EXTENSION POLICY PUBLICATION RULE STATISTICS SECRET SYNONYM "
-    "MODEL SERVER DICTIONARY INTEGRATION TAG VOLUME LOGIN TABLESPACE SHARE AGGREGATE CAST"
+    "MODEL SERVER DICTIONARY INTEGRATION TAG VOLUME LOGIN TABLESPACE SHARE AGGREGATE CAST NAMESPACE"
 )
 _CONSTRAINTS = word_set("CONSTRAINT PRIMARY FOREIGN UNIQUE CHECK FULLTEXT SPATIAL")
 _INDEXES = word_set("KEY INDEX PROJECTION PERIOD EXCLUDE")
@@ -42,6 +42,8 @@ _GENERATED = {
     "duckdb": word_set("AS"),
     "clickhouse": word_set("MATERIALIZED ALIAS EPHEMERAL"),
 }
+_DEFINES_A_TABLE = word_set("( AS CLONE COPY ENGINE FROM LIKE LOCATION OF STORED USING = CATALOG_TABLE_NAME")
+_DROP_OPTIONS = word_set("CASCADE RESTRICT PURGE ON SYNC NO PRESERVE WAIT NOWAIT FORCE SETTINGS PERMANENTLY")
 _TRUNCATE_OPTIONS = word_set(
     "RESTART CONTINUE CASCADE RESTRICT PARTITION WITH DROP REUSE PRESERVE PURGE ON SYNC SETTINGS WAIT NOWAIT"
 )
@@ -84,7 +86,7 @@ def read_create(cursor: Cursor, fragments: Fragments) -> Plan:
             name = [Token(QUOTED, plan.table[-1])]
             cte = [*words("WITH RECURSIVE"), *name, *tokens[:start], *words("("), *tokens[start:]]
             plan = plan._replace(query=fragments.query(cte + words(") SELECT * FROM") + name))
-    elif len(tokens) < 2 or (is_view and find(tokens, ("USING",)) == len(tokens)):
+    elif len(tokens) < 2 or find(tokens, ("USING",) if is_view else _DEFINES_A_TABLE) == len(tokens):
         raise Unreadable
     return _with_clauses(cursor.over(tokens[:start]), plan)
 
@@ -116,8 +118,11 @@ def _with_clauses(cursor: Cursor, plan: Create) -> Plan:
     destination, has_columns = None, False
     while not cursor.done:
         before = key_at(cursor.tokens, cursor.position - 1)
-        is_first = cursor.position == 0 or key_at(cursor.tokens, cursor.position - 2) == "CLUSTER"
-        if cursor.key == "(" and not has_columns and (is_first or before == "GRANTS"):
+        follows_cluster = key_at(cursor.tokens, cursor.position - 2) == "CLUSTER" and before != "BY"
+        is_first = cursor.position == 0 or follows_cluster
+        # Snowflake also takes the columns after an option that is complete without them.
+        follows_option = cursor.dialect.name == "snowflake" and before in ("GRANTS", ")", "")
+        if cursor.key == "(" and not has_columns and (is_first or follows_option):
             plan, has_columns = with_column_list(cursor, plan), True
         elif cursor.take("PARTITIONED", "BY") and cursor.key == "(":
             typed = [item for item in split(cursor.group()) if len(item) > 1 and item[1].kind == WORD]
@@ -217,7 +222,13 @@ def _names(cursor: Cursor) -> tuple[Name, ...]:
 def read_drop(cursor: Cursor, _: Fragments) -> Plan:
     cursor.next()
     found = _table_or_view(cursor)
-    return Touch("drop", _names(cursor), "DROP", *found) if found else Inert()
+    if not found:
+        return Inert()
+    cursor.take("IF", "EMPTY")
+    names = _names(cursor)
+    if not cursor.done and cursor.key not in _DROP_OPTIONS:
+        raise Unreadable
+    return Touch("drop", names, "DROP", *found)
 
 
 def read_truncate(cursor: Cursor, _: Fragments) -> Plan:

@@ -27,7 +27,7 @@ _AFTER_TARGET = word_set(
     "FORMAT SETTINGS FROM TABLE INTO WHEN ELSE PIVOT UNPIVOT OPTIONS"
 )
 _PUNCTUATION = word_set("( , ) - NULL DEFAULT TRUE FALSE")
-_AFTER_FROM = ("WHERE", "GROUP", "HAVING", "ORDER", "SORT", "CLUSTER", "DISTRIBUTE", "LIMIT", "LATERAL")
+_AFTER_FROM = word_set("WHERE GROUP HAVING QUALIFY WINDOW ORDER SORT CLUSTER DISTRIBUTE LIMIT LATERAL UNION")
 
 
 def read_assignments(cursor: Cursor, tokens: list[Token], fragments: Fragments) -> tuple[Assignment, ...]:
@@ -90,7 +90,7 @@ def read_insert(cursor: Cursor, fragments: Fragments) -> Plan:
         cursor.next()
     skip_top(cursor)
     overwrite = "OVERWRITE" in cursor.skip(_MODIFIERS)
-    if cursor.key in ("ALL", "FIRST") and cursor.peek() in ("INTO", "WHEN"):
+    if cursor.key == "WHEN" or (cursor.key in ("ALL", "FIRST") and cursor.peek() in ("INTO", "WHEN")):
         return _read_multi_table(cursor, fragments, overwrite)
     if cursor.take("WITH", "SCHEMA", "EVOLUTION") or cursor.key == "INTO":
         cursor.take("INTO")
@@ -131,12 +131,12 @@ def _read_target(cursor: Cursor) -> InsertTarget:
         cursor.until(("SELECT", "WITH", "VALUES", "FORMAT"))
         is_named = writes_files and arguments and arguments[0].kind == STRING
         return InsertTarget(File(arguments[0].text) if is_named else (UNKNOWN_NAME,))
-    target = InsertTarget(cursor.name())
+    target = _inline_view(cursor.over(cursor.group())) if cursor.key == "(" else InsertTarget(cursor.name())
     while True:
         if cursor.key in ("WITH", "OPTIONS") and cursor.peek() == "(" and cursor.dialect.name != "clickhouse":
             cursor.next()
             cursor.group()
-        elif cursor.take("PARTITION"):
+        elif cursor.take_any(("PARTITION", "SUBPARTITION")):
             target = _with_partitions(cursor, target)
         elif cursor.key == "(" and not cursor.at_query() and target.columns is None:
             if cursor.peek() == "*":  # ClickHouse: (*) or (* EXCEPT (a))
@@ -150,6 +150,19 @@ def _read_target(cursor: Cursor) -> InsertTarget:
             target = target._replace(alias=cursor.column())
         else:
             return target
+
+
+def _inline_view(cursor: Cursor) -> InsertTarget:
+    """Oracle's INSERT INTO (SELECT a, b FROM t WHERE ...), for plain columns of one table."""
+    cursor.expect("SELECT")
+    listed = cursor.until(("FROM",))
+    cursor.expect("FROM")
+    name = cursor.name()
+    if len(cursor.until(("WHERE", "WITH"))) > 1:
+        raise Unreadable
+    return InsertTarget(
+        name, columns=None if listed[-1].key == "*" else cursor.over(enclosed(listed)).columns()
+    )
 
 
 def _at_alias(cursor: Cursor) -> bool:
@@ -259,7 +272,7 @@ def _with_excluded(tokens: list[Token]) -> list[Token]:
 
 
 def _read_multi_table(cursor: Cursor, fragments: Fragments, overwrite: bool) -> Insert:
-    cursor.next()
+    cursor.take_any(("ALL", "FIRST"))
     targets, condition = [], None
     while not cursor.at_query():
         if cursor.take("WHEN"):

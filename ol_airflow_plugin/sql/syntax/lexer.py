@@ -15,6 +15,7 @@ BATCH_END, BROKEN = "batch_end", "broken"
 # Each unclosed quote costs a scan to the end of the text.
 _MAX_UNCLOSED = 10
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
+_END_OF_STATEMENT = re.compile(r";[ \t]*[\r\n]")
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\x00\x1a"), " ")
 _BEFORE_A_VALUE = word_set(
     "ALL AND ANY AS BETWEEN BY CASE DATE DISTINCT ELSE ESCAPE FIRST FOR FROM HAVING ILIKE IN INTERVAL "
@@ -56,8 +57,9 @@ def _pattern(dialect: Dialect) -> re.Pattern[str]:
     plain_string = _quoted("'", dialect.backslash_escapes)
     strings = [f"[nNxXbB]?{_quoted(quote, dialect.backslash_escapes)}" for quote in dialect.string_quotes]
     if name == "bigquery":
-        strings.insert(0, "[rRbB]{0,2}(?:'''.*?'''|\"\"\".*?\"\"\")")
-    if name in ("bigquery", "spark", "databricks"):
+        strings = [rf"[rRbB]{{0,2}}{quote * 3}(?:[^\\]|\\.)*?{quote * 3}" for quote in "'\""]
+        strings += [f"[rRbB]{{0,2}}{_quoted(quote, True)}" for quote in "'\""]
+    if name in ("spark", "databricks"):
         strings.append("[rR](?:'[^']*'|\"[^\"]*\")")
     if name in ("postgres", "redshift", "duckdb"):
         strings.append("[eE]" + _quoted("'", True))
@@ -72,6 +74,8 @@ def _pattern(dialect: Dialect) -> re.Pattern[str]:
         parameters.append(r"\$\(\w+\)")
     elif name == "clickhouse":
         parameters.append(r"\{\w+ ?: ?[A-Z][^{}]*\}")
+    elif name == "postgres":
+        parameters.append(r"(?<=[\s(=,]):'\w+'")
     elif name == "oracle":
         parameters.append(r"&&?\w+")
     if name != "snowflake":
@@ -99,6 +103,7 @@ def _pattern(dialect: Dialect) -> re.Pattern[str]:
         STRING: "|".join(strings),
         QUOTED: "|".join(_quoted(quote, False) for quote in dialect.name_quotes),
         BATCH_END: batch_end and rf"{batch_end}(?=\r|\n|\Z)",
+        "client_command": r"(?<![^\r\n])\\[^\r\n]*" if name in ("postgres", "redshift") else None,
         "delimiter": r"(?i:DELIMITER)[ \t]+\S+(?=[ \t]*(?:\r|\n|\Z))" if name == "mysql" else None,
         NUMBER: r"\d+(?:\.\d*)?(?:[eE][-+]?\d+)?(?!\w)",
         WORD: word,
@@ -129,6 +134,7 @@ class _Lexer:
         self.steps = 0
         self.unclosed = 0
         self.delimiter = ""
+        self.runaways: dict[int, int] = {}  # quoted tokens that hold what looks like a statement's end
 
     def run(self) -> None:
         sql, append, match_at = self.sql, self.tokens.append, _pattern(self.dialect).match
@@ -152,6 +158,8 @@ class _Lexer:
             elif kind in (NUMBER, PARAMETER, STAGE):
                 append(Token(kind, text, "", spaced))
             elif kind in (STRING, QUOTED):
+                if ";" in text and (line_end := _END_OF_STATEMENT.search(text)):
+                    self.runaways[len(self.tokens)] = start + line_end.start()
                 append(Token(kind, self._content(text), "", spaced))
             else:
                 position = self._irregular(kind, text, start, spaced)
@@ -181,10 +189,12 @@ class _Lexer:
                 return self._break_statement(end)
             self.tokens.append(Token(STRING, self.sql[end:closed], "$$" if text[0] == "$" else "", spaced))
             return closed + len(closer)
-        if kind == "constant_list":
+        if kind == "client_command":  # psql's end with their line
+            self.tokens += [*words(";"), Token(BROKEN, ""), *words(";")]
+        elif kind == "constant_list":
             self.tokens += words("IN ( NULL )")
         elif kind == "operator_or_parameter":
-            if self._is_operator(text, spaced):
+            if self._is_operator(text, spaced) or (text[0] == ":" and self._is_slice(end)):
                 self.tokens.append(Token(SYMBOL, text[0], text[0], spaced))
                 return start + 1
             self.tokens.append(Token(PARAMETER, text, "", spaced))
@@ -205,13 +215,17 @@ class _Lexer:
             return False
         last = self.tokens[-1]
         if last.kind == SYMBOL and last.key not in (")", "]"):
-            return False
+            return last.key + text == "@?"
         if text[0] == "?":
             has_operator = self.dialect.name in ("postgres", "clickhouse", "databricks")
             return has_operator and last.key not in _BEFORE_A_VALUE
         if text[0] == "%":
             return not spaced and last.key not in _BEFORE_A_VALUE and not last.text.endswith("_")
         return not spaced
+
+    def _is_slice(self, end: int) -> bool:
+        """As in `a[:len(a)]`."""
+        return bool(self.tokens) and self.tokens[-1].key == "[" and self.sql.startswith("(", end)
 
     def _end_of_comment(self, position: int) -> int:
         depth = 1
@@ -230,6 +244,13 @@ class _Lexer:
 
     def _break_statement(self, position: int) -> int:
         """Give up the statement that has an unclosed quote, and go on at the next semicolon."""
+        # A stray quote pairs with the next statement's, so the one left over can be far from the fault.
+        ends = (index for index in reversed(range(len(self.tokens))) if self.tokens[index].key == ";")
+        start = next(ends, -1)
+        if (runaway := next((index for index in self.runaways if index > start), None)) is not None:
+            position = self.runaways[runaway]
+            del self.tokens[runaway:]
+        self.runaways.clear()
         self.tokens.append(Token(BROKEN, ""))
         self.unclosed += 1
         semicolon = self.sql.find(";", position)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ..dialects import Dialect
-from .cursor import closing, enclosed, key_at, split, starts_query
-from .lexer import NUMBER, PARAMETER, STRING, WORD, Token, tokenize, words
+from .cursor import Cursor, closing, enclosed, key_at, split, starts_query
+from .lexer import NUMBER, PARAMETER, QUOTED, STRING, SYMBOL, WORD, Token, tokenize, words
 
 # A rule looks at the token at an index. It returns what replaces the tokens from there up to an end.
 Rewrite = tuple[list[Token], int] | None
@@ -48,11 +48,17 @@ def _literal_name(tokens: list[Token], index: int, dialect: Dialect) -> Rewrite:
     return None
 
 
-def _table_query(tokens: list[Token], index: int, _: Dialect) -> Rewrite:
+def _table_query(tokens: list[Token], index: int, dialect: Dialect) -> Rewrite:
     """`TABLE t` is short for `SELECT * FROM t`."""
     before = key_at(tokens, index - 1)
+    if index + 1 == len(tokens) or tokens[index + 1].kind == SYMBOL:
+        return None
+    if dialect.name == "bigquery" and before in ("(", ",", "=>"):  # an argument of a table function
+        cursor = Cursor(tokens, dialect, index + 1)
+        cursor.name()
+        return enclosed(words("SELECT * FROM") + tokens[index + 1 : cursor.position]), cursor.position
     begins = index == 0 or before in ("(", ")", "UNION", "ALL", "EXCEPT", "INTERSECT", "DISTINCT")
-    return (words("SELECT * FROM"), index + 1) if begins and key_at(tokens, index + 1) != "(" else None
+    return (words("SELECT * FROM"), index + 1) if begins else None
 
 
 def _table_hint(tokens: list[Token], index: int, dialect: Dialect) -> Rewrite:
@@ -79,7 +85,14 @@ def _chained_call(tokens: list[Token], index: int, _: Dialect) -> Rewrite:
 
 
 def _using(tokens: list[Token], index: int, dialect: Dialect) -> Rewrite:
-    """ORDER BY a USING >, and T-SQL's PARSE(a AS date USING 'en-US')."""
+    """ORDER BY a USING >, DuckDB's USING SAMPLE, and T-SQL's PARSE(a AS date USING 'en-US')."""
+    if dialect.name == "duckdb" and key_at(tokens, index + 1) == "SAMPLE":
+        cursor = Cursor(tokens, dialect, index + 3)
+        while cursor.key in ("%", "PERCENT", "ROWS", "REPEATABLE", "("):
+            cursor.position = (
+                closing(tokens, cursor.position) + 1 if cursor.key == "(" else cursor.position + 1
+            )
+        return [], cursor.position
     is_culture = dialect.name == "tsql" and index + 1 < len(tokens) and tokens[index + 1].kind == STRING
     return ([], index + 2) if is_culture or key_at(tokens, index + 1) in ("<", ">") else None
 
@@ -104,6 +117,57 @@ def _changes_of_table(tokens: list[Token], index: int, dialect: Dialect) -> Rewr
     if key_at(tokens, index + 1) != "(" or tokens[index + 2].kind != STRING:
         return None
     return tokenize(tokens[index + 2].text, dialect)[0], closing(tokens, index + 1) + 1
+
+
+def _table_argument(tokens: list[Token], index: int, dialect: Dialect) -> Rewrite:
+    """Functions that yield a table's own rows: BigQuery's APPENDS and CHANGES, ClickHouse's cluster."""
+    if key_at(tokens, index - 1) not in ("FROM", "JOIN") or key_at(tokens, index + 1) != "(":
+        return None
+    end = closing(tokens, index + 1)
+    first, *others = split(tokens[index + 2 : end])
+    if dialect.name == "bigquery" and first[0].key == "TABLE":
+        return first[1:], end + 1
+    if dialect.name != "clickhouse" or not others:
+        return None
+    name = ".".join("".join(token.text for token in part) for part in others[:2]).split(".")[:2]
+    if any("(" in part for part in name):
+        return None
+    return [Token(QUOTED, name[0]), *words("."), Token(QUOTED, name[-1])][-2 * len(name) + 1 :], end + 1
+
+
+def _pipe_operator(tokens: list[Token], index: int, dialect: Dialect) -> Rewrite:
+    """`|> SET`, `|> DROP` and `|> RENAME`, as the modifiers of a star."""
+    if [key_at(tokens, index - n) for n in (2, 1)] != ["|", ">"]:
+        return None
+    end = index + 1
+    while end < len(tokens) and (tokens[end].key, key_at(tokens, end + 1)) != ("|", ">"):
+        if tokens[end].key == ")":
+            break
+        end = closing(tokens, end) + 1 if tokens[end].key == "(" else end + 1
+    verb, listed = tokens[index].key, []
+    for item in split(tokens[index + 1 : end]):
+        is_set = verb == "SET"
+        listed += words(",") + (
+            [*simplified(item[2:], dialect), *words("AS"), item[0]] if is_set else item[:1]
+        )
+        listed += [*words("AS"), item[-1]] if verb == "RENAME" else []
+    modifier = {"SET": "REPLACE", "DROP": "EXCEPT"}.get(verb, verb)
+    return [*words(f"SELECT * {modifier}"), *enclosed(listed[1:])], end
+
+
+def _qualifier(tokens: list[Token], index: int, _: Dialect) -> Rewrite:
+    """A keyword that is a name here, as in Spark's `window.start`."""
+    is_name = key_at(tokens, index + 1) in (".", "(")
+    return ([Token(QUOTED, tokens[index].text)], index + 1) if is_name else None
+
+
+def _type_words(tokens: list[Token], index: int, dialect: Dialect) -> Rewrite:
+    """To SQLite any run of words is a type."""
+    if dialect.name != "sqlite" or key_at(tokens, index + 1) != "(":
+        return None
+    end = closing(tokens, index + 1)
+    value = Cursor(tokens[index + 2 : end], dialect).until(("AS",))
+    return [tokens[index], *enclosed(simplified(value, dialect) + words("AS TEXT"))], end + 1
 
 
 def _bulk_file(tokens: list[Token], index: int, _: Dialect) -> Rewrite:
@@ -182,6 +246,7 @@ _RULES: dict[str, Rule] = {
     "-": _json_arrow,
     ".": _chained_call,
     "@": _version_suffix,
+    "CAST": _type_words,
     "GET_FORMAT": _call_as("NULL", "mysql"),
     "IDENTITY": _call_as("NULL", "tsql"),
     "LIMIT": _second_limit,
@@ -197,7 +262,10 @@ _RULES: dict[str, Rule] = {
     "TABLE_CHANGES": _changes_of_table,
     "TRY_PARSE": _function_as("CAST", "tsql"),
     "USING": _using,
+    "WINDOW": _qualifier,
     "WITH": _table_hint,
+    **dict.fromkeys(("APPENDS", "CHANGES", "CLUSTER", "CLUSTERALLREPLICAS"), _table_argument),
+    **dict.fromkeys(("SET", "DROP", "RENAME"), _pipe_operator),
     # sqlglot drops an argument of each of these.
     **dict.fromkeys(("DATE_BIN", "TIME_BUCKET", "ISNULL", "JSON_EXTRACT_PATH_TEXT"), _function_as("plain")),
     **dict.fromkeys(("DATE", "TIMESTAMP"), _function_as("plain", "mysql", "sqlite")),

@@ -26,6 +26,10 @@ def read_piece(piece: Piece, fragments: Fragments) -> Plan:
     cursor = Cursor(piece.tokens, fragments.dialect)
     if piece.role == "routine":
         return Inert()
+    if piece.role != "statement" or piece.in_block:  # Snowflake runs the statement that fills a RESULTSET
+        opener = find(piece.tokens, (":=", "DEFAULT")) + 1
+        if key_at(piece.tokens, opener) == "(" and key_at(piece.tokens, opener + 1) in _WRITES - {"REPLACE"}:
+            return _read(cursor.over(Cursor(piece.tokens, cursor.dialect, opener).group()), fragments)
     if piece.role == "declaration":
         return session_statements.read_declaration(cursor, fragments)
     if piece.role == "loop":

@@ -51,6 +51,8 @@ def read_copy(cursor: Cursor, fragments: Fragments) -> Plan:
     if cursor.take("TO"):
         gap = _file_gap(cursor.token)
         return Transfer(_endpoint(cursor), (first,) if first else (), query, gap=gap)
+    if cursor.done and cursor.dialect.name == "snowflake" and first:  # from the table's own stage
+        return Transfer(first, (File("@%" + first[-1]),), columns=columns)
     cursor.expect("FROM")
     if cursor.key == "(" and cursor.at_query():
         return Transfer(first, (), fragments.query(_with_file_function(cursor.group())), columns, gap=gap)

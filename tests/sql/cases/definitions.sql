@@ -169,3 +169,17 @@ CREATE TABLE t AS SELECT ts, 0 AS d FROM orders; UPDATE t SET d = ts; ALTER TABL
 BULK INSERT orders FROM 'C:\in\o.csv'
 --> orders
 --< c:/in/o.csv
+--# snowflake columns after an option
+CREATE TABLE t CLUSTER BY (a) (a INT, b INT) AS SELECT id, amount FROM orders; CREATE VIEW u COMMENT = 'c' (a) AS SELECT id FROM orders
+--> t a=orders.id b=orders.amount
+--> u a=orders.id
+--# duckdb a repeated name is numbered
+CREATE TABLE t AS SELECT o.id, p.id FROM orders o, pays p
+--> t id=orders.id id_1=pays.id
+--# snowflake a load from the table's own stage
+COPY INTO orders FILE_FORMAT = (TYPE = CSV)
+--> orders
+--< @%orders/
+--# snowflake,databricks clustering keys do not name the columns
+CREATE TABLE t CLUSTER BY (ts) AS SELECT id, ts FROM orders
+--> t id=orders.id ts=orders.ts

@@ -141,3 +141,15 @@ CREATE TABLE t AS UNPIVOT wide ON COLUMNS(* EXCLUDE (sku)) INTO NAME quarter VAL
 --# snowflake,oracle,trino match_recognize
 CREATE TABLE t AS SELECT * FROM orders MATCH_RECOGNIZE (PARTITION BY cust ORDER BY ts MEASURES LAST(up.amount) AS peak ONE ROW PER MATCH PATTERN (up+) DEFINE up AS amount > 0)
 --> t cust=orders.cust peak=orders.amount
+--# postgres the columns of a function's record, and a path operator
+CREATE TABLE t AS SELECT (jsonb_each_text(payload)).* FROM events WHERE payload @? '$.a'
+--> t key=events.payload value=events.payload
+--# bigquery only the first struct of an array has names
+CREATE TABLE t AS SELECT m.label, m.v FROM wide, UNNEST([STRUCT('a' AS label, q1 AS v), ('b', q2)]) m
+--> t v=wide.q1+wide.q2
+--# bigquery members stay apart in a nested struct and through a union
+CREATE TABLE t AS WITH u AS (SELECT STRUCT(STRUCT(id AS a, amount AS b) AS m) s FROM orders UNION ALL SELECT STRUCT(STRUCT(pid AS a, paid AS b) AS m) FROM pays) SELECT s.m.a FROM u
+--> t a=orders.id+pays.pid
+--# spark,databricks members stay apart when collected and exploded
+CREATE TABLE t AS SELECT l.id FROM (SELECT explode(ls) l FROM (SELECT collect_list(struct(id, amount)) ls FROM orders))
+--> t id=orders.id

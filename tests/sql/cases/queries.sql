@@ -273,3 +273,38 @@ SELECT * FROM report(1) r JOIN orders ON true
 --# postgres a scalar subquery is named as its column
 CREATE TABLE t AS SELECT (SELECT max(paid) AS top FROM pays), (SELECT min(id) FROM orders)
 --> t top=pays.paid min=orders.id
+--# postgres,snowflake,oracle names that differ only in case
+CREATE TABLE t AS WITH "Orders" AS (SELECT paid AS amount FROM pays) SELECT aa.amount AS a, "Aa".amount AS b FROM orders aa, "Orders" "Aa"
+--> t a=orders.amount b=pays.paid
+--# postgres columns of a temporary table that differ only in case
+CREATE TEMP TABLE w ("V" int, v int); INSERT INTO w SELECT id, amount FROM orders; CREATE TABLE t AS SELECT "V" AS a, v AS b FROM w
+--> t a=orders.id b=orders.amount
+--# postgres keywords as column labels
+CREATE TABLE t AS SELECT status AS case FROM orders WITH DATA; INSERT INTO mart.facts (k) SELECT id AS returning FROM orders
+--> t case=orders.status
+--> mart.facts k=orders.id
+--# trino a star with new names
+CREATE TABLE t AS SELECT w.* AS (a, b, c) FROM wide w
+--> t a=wide.sku b=wide.q1 c=wide.q2
+--# bigquery pipe operators that change columns
+CREATE TABLE t AS FROM orders |> SET amount = amount * (cust + 1) |> DROP status, ts, cust |> RENAME id AS k
+--> t k=orders.id amount=orders.amount+orders.cust
+--# spark,databricks grouping by a time window
+CREATE TABLE t AS SELECT window.start AS s, sum(amount) v FROM orders GROUP BY window(ts, '1 hour')
+--> t s=orders.ts v=orders.amount
+--# duckdb a sample after a join, and a slice without a start
+CREATE TABLE t AS SELECT tags[:len(status)] a FROM orders POSITIONAL JOIN events USING SAMPLE 10% (bernoulli)
+--> t a=events.tags+orders.status
+--# sqlite a type of several words
+CREATE TABLE t AS SELECT CAST(amount AS UNSIGNED BIG INT) a FROM orders
+--> t a=orders.amount
+--# bigquery the change history of a table
+CREATE TABLE t AS SELECT id FROM APPENDS(TABLE raw.orders, NULL, NULL)
+--> t id=orders.id
+--# bigquery tables as arguments
+SELECT * FROM VECTOR_SEARCH(TABLE raw.orders, 'a', TABLE pays, top_k => 2)
+--< orders pays
+--! may read tables
+--# clickhouse a table across a cluster
+CREATE TABLE t ENGINE = Log AS SELECT id FROM cluster('c', raw.orders) UNION ALL SELECT pid FROM clusterAllReplicas('c', 'raw', 'pays')
+--> t id=orders.id+pays.pid

@@ -248,3 +248,23 @@ DELETE FROM mart.facts; SELECT 'oops FROM orders; DELETE FROM mart.dim
 --# all only comments
 -- nothing
 /* at all */ ;
+--# all a stray quote does not swallow the statements after it
+INSERT INTO mart.dim (k) SELECT 'oops FROM users;
+INSERT INTO mart.facts (k) SELECT id FROM orders WHERE status = 'a';
+INSERT INTO mart.facts (v) SELECT paid FROM pays WHERE method = 'b';
+--> mart.facts k=orders.id v=pays.paid
+--! not understood
+--# postgres a psql command ends with its line
+\set ON_ERROR_STOP on
+INSERT INTO mart.facts (k) SELECT id FROM orders WHERE status = :'wanted'
+--> mart.facts k=orders.id
+--! not understood
+--# all stray words are not a definition
+CREATE TABLE t oops oops; DROP TABLE u now please
+--! not understood
+--# snowflake a RESULTSET runs its statement
+BEGIN LET r RESULTSET := (INSERT INTO mart.facts (k) SELECT id FROM orders); RETURN TABLE(r); END
+--> mart.facts k=orders.id
+--# bigquery escaped quotes in raw and triple-quoted strings
+INSERT mart.facts (k) SELECT id FROM orders WHERE status IN (r'a\';', """b\"""", rb"c")
+--> mart.facts k=orders.id

@@ -222,3 +222,13 @@ INSERT mart.facts SELECT cust, amount FROM orders
 --> mart.facts
 --< orders
 --! are generated
+--# oracle a conditional insert without ALL
+INSERT WHEN amount > 1 THEN INTO mart.facts (k) VALUES (id) SELECT id, amount FROM orders
+--> mart.facts k=orders.id
+--# oracle an insert through an inline view, and into a subpartition
+INSERT INTO (SELECT k, v FROM mart.facts WHERE k > 0 WITH CHECK OPTION) SELECT id, amount FROM orders; INSERT INTO mart.dim SUBPARTITION (p1) d (k) SELECT cust FROM users
+--> mart.facts k=orders.id v=orders.amount
+--> mart.dim k=users.cust
+--# spark a union in a FROM-first insert
+FROM orders INSERT INTO mart.facts SELECT id, cust, amount UNION ALL SELECT 1, 2, 3
+--> mart.facts k=orders.id c=orders.cust v=orders.amount
