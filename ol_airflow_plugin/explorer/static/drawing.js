@@ -8,7 +8,7 @@ import { Viewport } from "./viewport.js";
 
 const PAN_STEP = 80;
 // Seeing all of a path is worth smaller print.
-const SMALLEST_PATH_SCALE = 0.45;
+const SMALLEST_PATH_SCALE = 0.55;
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
 function arrowhead(id) {
