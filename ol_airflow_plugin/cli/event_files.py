@@ -15,6 +15,13 @@ from typing import IO, Any
 # In characters. An indented file has to be read whole, and so has an array on one line.
 MAX_DOCUMENT = 256 << 20
 
+_OTHER_FILES = {
+    b"SQLite format 3\0": "an SQLite file. `ol-airflow export --store FILE` writes a store's events",
+    b"PK\x03\x04": "a zip archive. Unpack it first",
+    **dict.fromkeys(
+        (b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"), "compressed, and not with gzip. Unpack it first"
+    ),
+}
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _SPACE = re.compile(r"\s*")
 _OPENING = re.compile(r"^[{\[]", re.MULTILINE)
@@ -43,7 +50,11 @@ def text_encoding(start: bytes) -> str:
 
 def read_events(raw: io.BufferedReader) -> Iterator[Entry]:
     source: Any = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
-    encoding = text_encoding(source.peek(4)[:4])
+    start = source.peek(16)[:16]
+    if kind := next((kind for magic, kind in _OTHER_FILES.items() if start.startswith(magic)), None):
+        yield Entry(1, problem=f"it is {kind}")
+        return
+    encoding = text_encoding(start[:4])
     text = io.TextIOWrapper(source, encoding, "surrogateescape" if encoding == "utf-8-sig" else "strict")
     try:
         lines = _lines(text)

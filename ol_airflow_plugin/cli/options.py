@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta, timezone
@@ -12,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .failure import UNAVAILABLE, USAGE, CommandError
+from .text import one_line
 
 if TYPE_CHECKING:
     from ol_airflow_plugin.config import Settings
@@ -63,11 +65,18 @@ def use_home(args: argparse.Namespace) -> None:
 
 
 def settings_for(args: argparse.Namespace) -> Settings:
-    """The settings that Airflow's processes would have in the chosen home."""
+    """The settings that Airflow's processes would have in the chosen home. Wrong values are said once."""
     from ol_airflow_plugin.config import load_settings
 
     use_home(args)
-    return load_settings()
+    settings = load_settings()
+    if not getattr(args, "has_warned", False):
+        args.has_warned = True
+        for problem in settings.problems:
+            # These two end with that problem, if it is in their way.
+            if problem != settings.transport_problem or args.command not in ("flush", "replay"):
+                print(f"Warning: {one_line(problem)}", file=sys.stderr)
+    return settings
 
 
 def store_location(args: argparse.Namespace) -> str:

@@ -57,4 +57,7 @@ def _version(connection: Connection, database: Database) -> int | None:
         return check_version(connection, database)
     if {"dag_run", "task_instance"} <= names:
         raise StoreError(f"{database.name} is Airflow's own database. Give the store a database of its own")
+    # A mistyped path must not change somebody's data. In PostgreSQL, extensions bring tables of their own.
+    if names and database.is_sqlite:
+        raise StoreError(f"{database.name} holds other tables, and is not a store. Name a new file")
     return None

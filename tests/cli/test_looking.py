@@ -113,6 +113,13 @@ def test_a_missing_store_says_why_and_is_not_created(cli, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+def test_a_wrong_setting_is_said_once_beside_the_answer(shop):
+    result = shop("runs", "--json", OPENLINEAGE_STORE_RETENTION_DAYS="ever")
+    (warning,) = result.err.splitlines()
+    assert (result.status, len(result.json)) == (0, 5)
+    assert warning.startswith("Warning: OPENLINEAGE_STORE_RETENTION_DAYS is set to 'ever'")
+
+
 def test_a_home_comes_before_the_shells_store(shop):
     assert len(shop("runs", "--json", OPENLINEAGE_STORE_URL="sqlite:///elsewhere.db").json) == 5
 

@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import lzma
 import sys
 
 import pytest
@@ -107,6 +108,17 @@ def test_a_cut_off_archive_keeps_what_it_holds(cli, tmp_path):
     (tmp_path / "in.gz").write_bytes(gzip.compress(TEXT.encode())[:-6])
     result = cli("import", "in.gz", "--json")
     assert (result.status, result.json["stored"], result.json["problems"][0]["line"]) == (1, 2, 3)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [(b"SQLite format 3\0\n\n1\n2", "an SQLite file"), (lzma.compress(b"{}\n" * 99), "compressed, and not")],
+    ids=["sqlite", "xz"],
+)
+def test_another_kind_of_file_is_named_once(cli, tmp_path, content, cause):
+    (tmp_path / "events").write_bytes(content)
+    result = cli("import", "events")
+    assert (result.status, result.err.count("\n"), f"it is {cause}" in result.err) == (1, 1, True)
 
 
 def test_a_wrong_file_name_stores_nothing(cli, tmp_path):

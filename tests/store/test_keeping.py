@@ -102,7 +102,10 @@ def test_what_is_not_a_store_is_refused(tmp_path):
     (tmp_path / "notes.txt").write_text("not a database, " * 100)
     with closing(sqlite3.connect(tmp_path / "airflow.db")) as connection:
         connection.executescript("CREATE TABLE dag_run (id); CREATE TABLE task_instance (id)")
+    with closing(sqlite3.connect(tmp_path / "shop.db")) as connection:
+        connection.executescript("CREATE TABLE orders (id)")
     for location, cause in {
+        tmp_path / "shop.db": "holds other tables",
         tmp_path / "notes.txt": "not a database",
         tmp_path / "notes.txt" / "below.db": "cannot be opened",
         tmp_path / "airflow.db": "Airflow's own database",
