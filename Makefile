@@ -13,8 +13,9 @@ endif
 demo: $(VENV)/.demo
 	$(VENV)/bin/ol-airflow demo
 
+# Two at a time, as the tests mostly wait for Airflow.
 test: $(VENV)/.tools
-	$(TOX) run
+	$(TOX) run-parallel --parallel 2 --parallel-no-spinner
 
 test-quick: $(VENV)/.tools
 	$(TOX) run -e quick
