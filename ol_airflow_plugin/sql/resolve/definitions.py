@@ -59,6 +59,8 @@ def _initial_rows(plan: Create, scope: Scope) -> Relation:
     rows = scope.query(plan.query)
     if plan.columns_by_name and not (scope.dialect.name == "clickhouse" and declared):
         return rows.with_items([*without(declared, frozenset(rows.index)), *rows.items])
+    if plan.like:
+        return rows.with_items(positional(session.find(plan.like), None, rows.items))
     rows = rows.renamed(plan.columns)
     separator = {"duckdb": "_", "sqlite": ":"}.get(scope.dialect.name)
     return _numbered(rows, separator) if separator else rows

@@ -10,6 +10,7 @@ from sqlglot import exp
 
 from ..dialects import word_set
 from ..result import Subtype
+from ..syntax.plans import PLAIN_CALL
 from .relations import NOTHING, Field, Item, Origin, Origins, combined, derived, every_origin
 from .scope import Scope
 from .stars import expand_star, is_star
@@ -152,7 +153,7 @@ def _whole(node: exp.Expr, scope: Scope) -> Origins | None:
         return _comprehension(node, scope)
     if isinstance(node, exp.Alias) and scope.dialect.name == "clickhouse":
         field = Field(scope.name_of(node.args["alias"]), trace(node.this, scope))
-        scope.aliases[node.alias.lower()] = field
+        scope.aliases[node.alias] = field
         return field.origins
     return None
 
@@ -229,7 +230,7 @@ def _call_parts(node: exp.Expr, name: str, scope: Scope) -> Iterator[Part]:
             yield parts.pop(), "CONDITIONAL"
         yield from ((part, step) for part in parts)
     else:
-        is_temporal = "date" in name or "time" in name
+        is_temporal = ("date" in name or "time" in name) and not name.startswith(PLAIN_CALL)
         for part, step in _children(node, "TRANSFORMATION"):
             is_unit = is_temporal and isinstance(node, exp.Anonymous) and part.name.lower() in _DATE_PARTS
             if not (
@@ -278,7 +279,7 @@ def _membership_parts(node: exp.In, scope: Scope) -> Iterator[Part]:
     """`x IN name`, where the name is a table's."""
     yield node.this, "TRANSFORMATION"
     field = node.args["field"]
-    is_value = any(s.known(field.name) or field.name.lower() in s.aliases for s in scope.outward())
+    is_value = any(s.known(field.name) or s.alias_key(field.name) in s.aliases for s in scope.outward())
     if isinstance(field, exp.Column) and not is_value:
         schema = field.args.get("table")
         field = exp.Table(this=field.this.copy(), db=schema and schema.copy())

@@ -66,7 +66,7 @@ def _in_order_of_use(ctes: list[exp.Expr]) -> list[exp.Expr]:
 
 def _define(cte: exp.Expr, recursive: bool, scope: Scope) -> None:
     if cte.args.get("scalar"):  # ClickHouse: WITH expression AS name
-        scope.constants[cte.alias.lower()] = cte.this
+        scope.constants[cte.alias] = cte.this
         return
     columns = [scope.name_of(column) for column in cte.args["alias"].columns]
     name = scope.cte_key(scope.name_of(cte.args["alias"].this))
@@ -175,7 +175,7 @@ def _keys(nodes: list[exp.Expr], items: Sequence[Item], scope: Scope, subtype: S
 def _sort(query: exp.Expr, items: Sequence[Item], scope: Scope) -> None:
     clauses = [clause for key in ("order", "sort", "cluster") if (clause := query.args.get(key))]
     if clauses:  # a bare name means the select list's column before any table's
-        scope.aliases.update({f.name.lower(): f for f in items if isinstance(f, Field) and f.name})
+        scope.aliases.update({scope.alias_key(f.name): f for f in items if isinstance(f, Field) and f.name})
     for clause in clauses:
         scope.influences |= _keys(clause.expressions, items, scope, "SORT")
 

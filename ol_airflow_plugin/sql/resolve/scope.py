@@ -119,11 +119,14 @@ class Scope:
         """An alias that is traced when it is first used. Inside its own value, the name is a column's."""
 
         def define() -> Field:
-            del self.later_aliases[name.lower()]
-            field = self.aliases[name.lower()] = Field(name, trace(value, self))
+            del self.later_aliases[self.alias_key(name)]
+            field = self.aliases[self.alias_key(name)] = Field(name, trace(value, self))
             return field
 
-        self.later_aliases[name.lower()] = define
+        self.later_aliases[self.alias_key(name)] = define
+
+    def alias_key(self, name: str) -> str:
+        return name if self.dialect.name == "clickhouse" else name.lower()
 
     @property
     def has_several_unknown_tables(self) -> bool:
@@ -199,8 +202,8 @@ class Scope:
         is_constant = self._is_constant(key)
         fallback = None  # what an unnested value might have, unless an outer query is known to
         for scope in self.outward():
-            field = (scope._alias(key) if scope.prefers_aliases else None) or scope.known(name)
-            field = field or scope._shown.get(key) or scope._alias(key) or scope._row_value(key)
+            field = (scope._alias(name) if scope.prefers_aliases else None) or scope.known(name)
+            field = field or scope._shown.get(key) or scope._alias(name) or scope._row_value(key)
             if not field and key[:1] == "$" and key[1:].isdigit():
                 field = scope.at_position(int(key[1:]))
             if not field and not is_constant and not fallback:
@@ -217,7 +220,8 @@ class Scope:
             return True
         return key in _PSEUDO_COLUMNS.get(self.dialect.name, ()) or (key == "level" and self.is_hierarchical)
 
-    def _alias(self, key: str) -> Field | None:
+    def _alias(self, name: str) -> Field | None:
+        key = self.alias_key(name)
         if key in self.later_aliases:
             return self.later_aliases[key]()
         field = self.aliases.get(key)
@@ -249,7 +253,7 @@ class Scope:
                         return field
             if field := scope.known(".".join(path)):  # ClickHouse's nested columns
                 return field
-            if field := scope.known(path[0]) or scope._alias(path[0].lower()):
+            if field := scope.known(path[0]) or scope._alias(path[0]):
                 return member(field, path[1:])
         if record := self.session.records.get(path[0].lower()):
             self.datasets |= record.datasets

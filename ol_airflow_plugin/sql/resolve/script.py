@@ -91,6 +91,8 @@ def _trace(plan: plans.Plan, scope: Scope, ledger: Ledger) -> Relation:
     elif isinstance(plan, plans.Several):
         for part in plan.plans:
             _trace(part, scope, ledger)
+    elif plan.kind in ("commit", "rollback"):
+        session.end_transaction()
     elif plan.gap:
         session.gaps[plan.gap] = None
     return Relation()

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from ..dialects import word_set
+from ..syntax.plans import PLAIN_CALL
 from .expressions import function_name, trace, trace_field
 from .relations import Field, Item, Relation, Wildcard, derived, every_origin
 from .scope import Scope
@@ -19,6 +20,7 @@ _NAMED_AS_WRITTEN = word_set(
     "abs avg coalesce concat count greatest lag lead least length lower max md5 min nullif rank round "
     "sum upper case extract"
 )
+_RESPELT = {"arrayagg": "array_agg", "rownumber": "row_number", "denserank": "dense_rank"}
 _GENERATORS = (exp.Explode, exp.Unnest, exp.Inline, exp.Stack)
 
 
@@ -33,7 +35,7 @@ def select_list(nodes: Sequence[exp.Expr], scope: Scope) -> list[Item]:
         produced = _select_item(node, scope)
         items += produced
         if isinstance(node, (exp.Alias, exp.Aliases)):
-            fields = {f.name.lower(): f for f in produced if isinstance(f, Field) and f.name}
+            fields = {scope.alias_key(f.name): f for f in produced if isinstance(f, Field) and f.name}
             named.update(fields)
             if scope.dialect.lateral_aliases:
                 scope.aliases.update(fields)
@@ -58,8 +60,8 @@ def _select_item(node: exp.Expr, scope: Scope) -> list[Item]:
     call = value.find(exp.Columns) if scope.dialect.name == "duckdb" else None
     if call and call.parent_select is node.parent and not call.args.get("unpack"):
         return _for_each_column(value, call, alias, scope)
-    if alias and scope.dialect.name == "clickhouse" and alias.lower() in scope.later_aliases:
-        return [scope.later_aliases[alias.lower()]()]
+    if alias and scope.dialect.name == "clickhouse" and alias in scope.later_aliases:
+        return [scope.later_aliases[alias]()]
     field = trace_field(value, scope)
     if isinstance(value, _GENERATORS):
         scope.influences |= derived(field.origins, "JOIN")
@@ -121,5 +123,7 @@ def _implicit_name(value: exp.Expr, scope: Scope) -> str | None:
         return scope.name_of(value)
     if isinstance(value, exp.Dot) and isinstance(value.expression, exp.Identifier):
         return scope.name_of(value.expression)
-    name = function_name(value)
+    name = function_name(value).removeprefix(PLAIN_CALL)
+    if is_postgres and name in _RESPELT:
+        return _RESPELT[name]
     return name if is_postgres and (isinstance(value, exp.Anonymous) or name in _NAMED_AS_WRITTEN) else None

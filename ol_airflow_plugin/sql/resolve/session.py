@@ -29,6 +29,7 @@ class Session:
         self._defaults = _defaults(dialect, database, path)
         self.database, self.path = self._defaults
         self._path_is_default = True
+        self._after_transaction: tuple[Name, bool] | None = None
         self._catalog = catalog
         self._catalog_names = {name.lower(): name for name in catalog}
         self._attached: set[str] = set()
@@ -59,6 +60,8 @@ class Session:
         if plan.attached:
             self._attached.add(plan.attached.lower())
             return
+        before = self._after_transaction or (self.path, self._path_is_default)
+        self._after_transaction = before if plan.is_local else None
         if plan.reset:
             self.database, self.path = self._defaults
         elif plan.either and self._is_database(plan.either):
@@ -68,6 +71,11 @@ class Session:
             schemas = (plan.either,) if plan.either else plan.schemas
             self.path = self.path if schemas is None else _without_implicit(schemas)
         self._path_is_default = plan.reset
+
+    def end_transaction(self) -> None:
+        if self._after_transaction:
+            self.path, self._path_is_default = self._after_transaction
+        self._after_transaction = None
 
     def _is_database(self, name: str) -> bool:
         return name.lower() in self._attached or name.lower() == (self.database or "").lower()

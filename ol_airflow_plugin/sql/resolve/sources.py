@@ -113,6 +113,10 @@ def _merged(
             shared[name.lower()] = theirs if side == "RIGHT" or (is_unclear and not side) else ours
     keys = frozenset(shared)
     others = [] if semi else without(list(right.items), keys)
+    if (
+        side == "RIGHT" and scope.dialect.name == "mysql"
+    ):  # it reads this as the LEFT JOIN the other way round
+        return [*shared.values(), *others, *without(list(left.items), keys)]
     if (scope.dialect.using_columns_first and not semi) or not keys <= left.index.keys():
         return [*shared.values(), *without(list(left.items), keys), *others]
     return [shared.get((i.name or "").lower(), i) if isinstance(i, Field) else i for i in left.items] + others
@@ -125,7 +129,7 @@ def _array_join(arrays: list[exp.Expr], scope: Scope) -> None:
         name = scope.name_of(node.args["alias"]) if isinstance(node, exp.Alias) else array.name or ""
         element = element_of(array)._replace(name=name)
         scope.influences |= derived(array.origins, "JOIN")
-        scope.aliases[name.lower()] = element
+        scope.aliases[scope.alias_key(name)] = element
 
 
 def _alias(node: exp.Expr, scope: Scope) -> tuple[str, list[str]]:
@@ -137,6 +141,8 @@ def _alias(node: exp.Expr, scope: Scope) -> tuple[str, list[str]]:
 
 def table_name(node: exp.Expr, scope: Scope) -> Name | File | None:
     """None for anything in a FROM clause that is not a named table or file."""
+    if isinstance(node, exp.TableAlias):  # how sqlglot names the rows after a pipe's AS
+        return (node.name,)
     if not isinstance(node, exp.Table):
         return None
     if isinstance(node.this, exp.Literal):

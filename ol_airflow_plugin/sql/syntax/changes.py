@@ -82,7 +82,7 @@ def read_merge(cursor: Cursor, fragments: Fragments) -> Change:
     cursor.take("INTO")
     target = _target(cursor.until(("USING",)), fragments)
     cursor.expect("USING")
-    joined = cursor.until(("WHEN", "REMOVE"))
+    joined = cursor.until(("WHEN", "REMOVE") if cursor.tokens[-1].key == "DUPLICATES" else ("WHEN",))
     parts = split(joined, "ON")
     if len(parts) > 1:  # the source can be a join, so the last ON is the MERGE's
         source, condition = joined[: -len(parts[-1]) - 1], fragments.expression(parts[-1])

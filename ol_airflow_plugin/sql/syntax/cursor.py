@@ -89,7 +89,9 @@ def starts_query(tokens: list[Token], index: int = 0) -> bool:
     key = key_at(tokens, index)
     if key == "WITH":  # not the WITH (...) of options and hints
         return key_at(tokens, index + 1) != "(" or starts_query(tokens, index + 1)
-    return key in ("SELECT", "VALUES", "FROM", "TABLE", "PIVOT", "UNPIVOT")
+    if key in ("PIVOT", "UNPIVOT"):  # not a column of that name
+        return key_at(tokens, index + 1) not in (",", ")")
+    return key in ("SELECT", "VALUES", "FROM", "TABLE")
 
 
 class Cursor:

@@ -66,7 +66,7 @@ def read_create(cursor: Cursor, fragments: Fragments) -> Plan:
             return Inert()
         modifiers.add(cursor.next().key)
     is_view = cursor.next().key == "VIEW"
-    if cursor.take("LOG", "ON") or (cursor.key == "FUNCTION" and cursor.peek() != "("):
+    if cursor.take("LOG", "ON") or (cursor.key == "FUNCTION" and cursor.peek() not in ("(", ".", "AS")):
         return Inert()
     if_absent = cursor.take("IF", "NOT", "EXISTS")
     plan = Create(
@@ -125,8 +125,7 @@ def _with_clauses(cursor: Cursor, plan: Create) -> Plan:
         if cursor.key == "(" and not has_columns and (is_first or follows_option):
             plan, has_columns = with_column_list(cursor, plan), True
         elif cursor.take("PARTITIONED", "BY") and cursor.key == "(":
-            typed = [item for item in split(cursor.group()) if len(item) > 1 and item[1].kind == WORD]
-            plan = _with_columns(cursor, typed, plan)
+            plan = _with_partitions(cursor, split(cursor.group()), plan)
         elif cursor.key == "(":
             cursor.group()
         elif cursor.take("LIKE") or cursor.take("PARTITION", "OF"):
@@ -146,6 +145,16 @@ def _with_clauses(cursor: Cursor, plan: Create) -> Plan:
         rows = Insert((InsertTarget(destination),), plan.query, by_name=True)
         return Several((plan._replace(query=None), rows))
     return plan if plan.query or plan.clone else plan._replace(files=option_files(cursor.tokens))
+
+
+def _with_partitions(cursor: Cursor, keys: list[list[Token]], plan: Create) -> Create:
+    """Keys with a type are new columns. In a table of plain files, the others also move to the end."""
+    provider = key_at(cursor.tokens, find(cursor.tokens, ("USING",)) + 1)
+    if plan.query is None and provider in ("PARQUET", "ORC", "CSV", "JSON", "AVRO"):
+        named = [key[0].text.lower() for key in keys if len(key) == 1]
+        places = {name: place for place, name in enumerate(named)}
+        plan = plan._replace(columns=tuple(sorted(plan.columns, key=lambda c: places.get(c.lower(), -1))))
+    return _with_columns(cursor, [key for key in keys if len(key) > 1 and key[1].kind == WORD], plan)
 
 
 def _with_template(cursor: Cursor, plan: Create) -> Create:

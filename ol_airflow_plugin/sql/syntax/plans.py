@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 Name = tuple[str, ...]
 # Stands for a name that is only known at run time, such as a bind parameter or a template field.
 UNKNOWN_NAME = "_unknown_name_"
+# Put before a function's name so that sqlglot takes its arguments as they come.
+PLAIN_CALL = "_plain_"
 DYNAMIC_SQL = "runs dynamic SQL"
 PROCEDURE_CALL = "calls a procedure, whose body is not known"
 
@@ -151,6 +153,7 @@ class Use(NamedTuple):
     either: str | None = None  # DuckDB's `USE x` names a database or a schema
     attached: str | None = None
     reset: bool = False
+    is_local: bool = False  # until the transaction ends
 
 
 class Cte(NamedTuple):

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from ..dialects import Dialect
 from .cursor import Cursor, closing, enclosed, key_at, split, starts_query
 from .lexer import NUMBER, PARAMETER, QUOTED, STRING, SYMBOL, WORD, Token, tokenize, words
+from .plans import PLAIN_CALL
 
 # A rule looks at the token at an index. It returns what replaces the tokens from there up to an end.
 Rewrite = tuple[list[Token], int] | None
@@ -85,7 +86,7 @@ def _chained_call(tokens: list[Token], index: int, _: Dialect) -> Rewrite:
 
 
 def _using(tokens: list[Token], index: int, dialect: Dialect) -> Rewrite:
-    """ORDER BY a USING >, DuckDB's USING SAMPLE, and T-SQL's PARSE(a AS date USING 'en-US')."""
+    """USING SAMPLE, USING (a) AS j, ORDER BY a USING >, and PARSE(a AS date USING 'en-US')."""
     if dialect.name == "duckdb" and key_at(tokens, index + 1) == "SAMPLE":
         cursor = Cursor(tokens, dialect, index + 3)
         while cursor.key in ("%", "PERCENT", "ROWS", "REPEATABLE", "("):
@@ -93,6 +94,10 @@ def _using(tokens: list[Token], index: int, dialect: Dialect) -> Rewrite:
                 closing(tokens, cursor.position) + 1 if cursor.key == "(" else cursor.position + 1
             )
         return [], cursor.position
+    if dialect.name == "postgres" and key_at(tokens, index + 1) == "(":
+        end = closing(tokens, index + 1) + 1
+        if key_at(tokens, end) == "AS":  # an alias for the join's own columns
+            return tokens[index:end], end + 2
     is_culture = dialect.name == "tsql" and index + 1 < len(tokens) and tokens[index + 1].kind == STRING
     return ([], index + 2) if is_culture or key_at(tokens, index + 1) in ("<", ">") else None
 
@@ -110,6 +115,8 @@ def _stream(tokens: list[Token], index: int, dialect: Dialect) -> Rewrite:
     if key_at(tokens, index + 1) == "(":
         end = closing(tokens, index + 1)
         return tokens[index + 2 : end], end + 1
+    if key_at(tokens, index + 1) == ".":
+        return _qualifier(tokens, index, dialect)
     return ([], index + 1) if key_at(tokens, index + 2) in (".", "(") or index + 2 == len(tokens) else None
 
 
@@ -234,10 +241,14 @@ def _call_as(replacement: str, *dialects: str) -> Rule:
     return rule
 
 
-def _function_as(name: str, *dialects: str) -> Rule:
+def _function_as(name: str | None, *dialects: str) -> Rule:
+    """With no name, as a function that sqlglot does not know."""
+
     def rule(tokens: list[Token], index: int, dialect: Dialect) -> Rewrite:
         is_call = key_at(tokens, index + 1) == "(" and key_at(tokens, index - 1) not in (".", "AS")
-        return (words(name), index + 1) if is_call and (not dialects or dialect.name in dialects) else None
+        if not is_call or (dialects and dialect.name not in dialects):
+            return None
+        return (words(name) if name else [Token(WORD, PLAIN_CALL + tokens[index].text)]), index + 1
 
     return rule
 
@@ -267,6 +278,10 @@ _RULES: dict[str, Rule] = {
     **dict.fromkeys(("APPENDS", "CHANGES", "CLUSTER", "CLUSTERALLREPLICAS"), _table_argument),
     **dict.fromkeys(("SET", "DROP", "RENAME"), _pipe_operator),
     # sqlglot drops an argument of each of these.
-    **dict.fromkeys(("DATE_BIN", "TIME_BUCKET", "ISNULL", "JSON_EXTRACT_PATH_TEXT"), _function_as("plain")),
-    **dict.fromkeys(("DATE", "TIMESTAMP"), _function_as("plain", "mysql", "sqlite")),
+    **dict.fromkeys(("DATE_BIN", "TIME_BUCKET", "ISNULL", "JSON_EXTRACT_PATH_TEXT"), _function_as(None)),
+    **dict.fromkeys(("DATE", "TIMESTAMP"), _function_as(None, "mysql", "sqlite")),
+    # Here the unit is a value, so it can be a column.
+    **dict.fromkeys(
+        ("DATE_TRUNC", "DATE_DIFF", "DATE_ADD"), _function_as(None, "postgres", "duckdb", "trino")
+    ),
 }

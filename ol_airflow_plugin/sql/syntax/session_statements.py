@@ -110,7 +110,7 @@ def read_use(cursor: Cursor, _: Fragments) -> Plan:
 def read_set(cursor: Cursor, fragments: Fragments) -> Plan:
     """SET and RESET, and Oracle's ALTER SESSION SET."""
     resets = cursor.next().key == "RESET"
-    cursor.skip(("SESSION", "LOCAL", "SET"))
+    is_local = "LOCAL" in cursor.skip(("SESSION", "LOCAL", "SET"))
     setting = cursor.token.text.lower()
     if setting in ("search_path", "schema", "current_schema", "@@dataset_id", "all"):
         if cursor.dialect.name == "snowflake":  # its search path does not apply to queries' own schema
@@ -119,7 +119,7 @@ def read_set(cursor: Cursor, fragments: Fragments) -> Plan:
         cursor.take_any(("=", "TO"))
         if resets or cursor.key == "DEFAULT":
             return Use(reset=True)
-        return schema_path(cursor, cursor.rest())
+        return schema_path(cursor, cursor.rest())._replace(is_local=is_local)
     if setting in ("catalog", "@@dataset_project_id") and not resets:
         cursor.next()
         cursor.take("=")

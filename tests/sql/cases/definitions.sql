@@ -183,3 +183,9 @@ COPY INTO orders FILE_FORMAT = (TYPE = CSV)
 --# snowflake,databricks clustering keys do not name the columns
 CREATE TABLE t CLUSTER BY (ts) AS SELECT id, ts FROM orders
 --> t id=orders.id ts=orders.ts
+--# spark partition columns of a table of files come last
+CREATE TABLE t (ds STRING, k INT) USING parquet PARTITIONED BY (ds); INSERT INTO t SELECT id, ts FROM orders
+--> t k=orders.id ds=orders.ts
+--# bigquery a template names the columns of the query
+CREATE TABLE t LIKE mart.facts AS SELECT id, cust, amount FROM orders
+--> t k=orders.id c=orders.cust v=orders.amount

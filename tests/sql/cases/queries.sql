@@ -308,3 +308,26 @@ SELECT * FROM VECTOR_SEARCH(TABLE raw.orders, 'a', TABLE pays, top_k => 2)
 --# clickhouse a table across a cluster
 CREATE TABLE t ENGINE = Log AS SELECT id FROM cluster('c', raw.orders) UNION ALL SELECT pid FROM clusterAllReplicas('c', 'raw', 'pays')
 --> t id=orders.id+pays.pid
+--# clickhouse an alias hides only the column of its own case
+CREATE TABLE t ENGINE = Log AS SELECT amount AS Status, status AS s FROM orders
+--> t status=orders.amount s=orders.status
+--# mysql the right table's columns come first in a RIGHT JOIN with USING
+INSERT INTO mart.facts SELECT * FROM (SELECT id, paid FROM pays) p RIGHT JOIN (SELECT amount, id FROM orders) o USING (id)
+--> mart.facts k=orders.id c=orders.amount v=pays.paid
+--# postgres an alias after USING
+CREATE TABLE t AS SELECT id, paid FROM orders JOIN pays USING (id) AS j
+--> t id=orders.id paid=pays.paid
+--# postgres,duckdb,trino a unit of time in a column
+CREATE TABLE t AS SELECT date_trunc(status, ts) AS d FROM orders
+--> t d=orders.status+orders.ts
+--# postgres calls are named as written
+CREATE TABLE t AS SELECT date_trunc('day', ts), date_bin('1 day', ts, now()), array_agg(id) FROM orders GROUP BY 1, 2
+--> t date_trunc=orders.ts date_bin=orders.ts array_agg=orders.id
+--# databricks names that are keywords elsewhere
+CREATE TABLE function.t AS SELECT a FROM stream.s; INSERT INTO u (pivot) SELECT id FROM orders; MERGE INTO mart.facts USING pays remove ON k = remove.id WHEN MATCHED THEN UPDATE SET v = paid
+--> function.t a=stream.s.a
+--> u pivot=orders.id
+--> mart.facts v=pays.paid
+--# bigquery a pipe that names its rows
+CREATE TABLE t AS FROM orders |> AS o |> JOIN pays USING (id) |> SELECT o.amount, paid
+--> t amount=orders.amount paid=pays.paid

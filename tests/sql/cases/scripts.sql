@@ -268,3 +268,7 @@ BEGIN LET r RESULTSET := (INSERT INTO mart.facts (k) SELECT id FROM orders); RET
 --# bigquery escaped quotes in raw and triple-quoted strings
 INSERT mart.facts (k) SELECT id FROM orders WHERE status IN (r'a\';', """b\"""", rb"c")
 --> mart.facts k=orders.id
+--# postgres SET LOCAL ends with its transaction
+BEGIN; SET LOCAL search_path TO stg; CREATE TABLE mart.a AS SELECT id FROM orders; COMMIT; CREATE TABLE mart.b AS SELECT id FROM orders
+--> mart.a id=stg.orders.id
+--> mart.b id=orders.id
