@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import uuid
-from dataclasses import dataclass
 from datetime import datetime, timezone
+from typing import NamedTuple
 
 from ol_airflow_plugin.model import RunRef
 
@@ -23,8 +23,7 @@ def task_job_name(dag_id: str, task_id: str) -> str:
     return f"{dag_id}.{task_id}"
 
 
-@dataclass(frozen=True)
-class DagPass:
+class DagPass(NamedTuple):
     """One pass of a DAG run from running to finished, which names itself and the tries begun in it."""
 
     namespace: str

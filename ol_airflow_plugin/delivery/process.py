@@ -1,4 +1,4 @@
-"""The sender as a process: its name, signals, import path and log."""
+"""The sender as a process: its name, scheduling, signals, import path and log."""
 
 from __future__ import annotations
 
@@ -21,6 +21,9 @@ def settle_in(import_paths: Iterable[str]) -> None:
         os.dup2(nothing.fileno(), 0)
     with contextlib.suppress(OSError), open("/proc/self/comm", "w", encoding="ascii") as name:
         name.write(NAME)
+    with contextlib.suppress(OSError, AttributeError):
+        # With the same share of the CPU, it no longer pushes aside the task that wakes it.
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     add_import_paths(import_paths)
 
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import traceback
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime, timezone
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote, urlencode
 
 from ol_airflow_plugin.config import Settings
@@ -35,8 +35,7 @@ _DOCUMENTATION = {
 _MAX_TEXT = 65_536
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(NamedTuple):
     event_type: EventType
     word: str
 
@@ -197,9 +196,7 @@ def _queued(queued: datetime | None, started: datetime | None) -> Json:
 
 def _url(dag_run: Any, ti: Any = None) -> str:
     """Airflow's own `log_url` queries the database, and is missing from a task's process before 3.1."""
-    section = "webserver" if host.AIRFLOW_2 else "api"
-    base = host.conf().get(section, "base_url", fallback=None) or "http://localhost:8080"
-    url = f"{base.rstrip('/')}/dags/{dag_run.dag_id}"
+    url = f"{host.base_url()}/dags/{dag_run.dag_id}"
     index = -1 if ti is None else map_index_of(ti)
     if host.AIRFLOW_2:
         task = {} if ti is None else {"task_id": ti.task_id, "tab": "logs"}

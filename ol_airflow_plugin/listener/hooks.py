@@ -51,6 +51,8 @@ class Listener:
                 settings = _checked_settings()
                 outlet.recorder(settings).prepare()
                 if "Local" in host.conf().get("core", "executor"):  # Tasks will be forks of this process.
+                    host.base_url()
+                    metrics.enabled()
                     extractors.warm_up(settings)
 
     @hookimpl

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 from types import FrameType
 from typing import Any
 
-from airflow import __version__ as AIRFLOW_VERSION
+import airflow
 
 from ol_airflow_plugin.config import Settings, load_settings
 
+AIRFLOW_VERSION: str = airflow.__version__
 VERSION = tuple(int(part) for part in AIRFLOW_VERSION.split(".")[:2])
 AIRFLOW_2 = VERSION < (3, 0)
-
-__all__ = ["AIRFLOW_2", "AIRFLOW_VERSION", "VERSION", "conf", "in_test_command", "is_orm", "settings"]
 
 _TEST_COMMANDS = frozenset(
     {
@@ -32,6 +32,12 @@ def conf() -> Any:
 
 def settings() -> Settings:
     return load_settings(conf())
+
+
+@functools.cache
+def base_url() -> str:
+    section = "webserver" if AIRFLOW_2 else "api"
+    return str(conf().get(section, "base_url", fallback=None) or "http://localhost:8080").rstrip("/")
 
 
 def is_orm(value: Any) -> bool:

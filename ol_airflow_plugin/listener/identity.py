@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from datetime import datetime, timezone
-from typing import Any
+from typing import Any, NamedTuple
 
 from ol_airflow_plugin.config import Settings
 from ol_airflow_plugin.listener import host, parents
@@ -15,8 +14,7 @@ from ol_airflow_plugin.naming import DagPass
 _test_instants: dict[tuple[str, str], datetime] = {}
 
 
-@dataclass(frozen=True)
-class Identity:
+class Identity(NamedTuple):
     run: RunRef
     parent: RunRef | None
     root: RunRef

@@ -110,7 +110,7 @@ def dag_run_end(
     if outcome is not COMPLETED:
         error = reason or (f"Failed tasks: {', '.join(failed)}" if failed else "The DAG run failed.")
     if failed and states["success"] and outcome is not CANCELLED:
-        outcome = replace(outcome, word="partial_failure")
+        outcome = outcome._replace(word="partial_failure")
     # Of a mapped task's instances, a failed one has the last word.
     ordered = sorted(rows, key=lambda row: row.state == "failed")
     state = {
