@@ -28,6 +28,19 @@ def test_every_benchmark_case_is_right(score):
     assert wrong(score, {case["id"]: case for case in score.load(score.CORPUS)}) == {}
 
 
+def test_fresh_cases_are_right_but_for_the_known_ones(score):
+    cases = {case["id"]: case for case in score.load(score.CORPUS.with_name("fresh.jsonl"))}
+    assert set(wrong(score, cases)) == {
+        "edge-015",  # PREPARE and EXECUTE
+        "edge-017",  # rows after COPY FROM STDIN
+        "edge-019",  # template blocks that were not rendered
+        "edge-021",  # an ALTER TABLE with an unknown action counts as one
+        "edge-061",  # BigQuery's WITH(...)
+        "edge-107",  # ClickHouse's remote(...)
+        "mixed-039",  # a column named through USING (...) AS j
+    }
+
+
 @pytest.mark.parametrize(
     "resave",
     [

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import sys
+import time
 
 import pytest
 import sqlglot
@@ -128,3 +129,9 @@ def test_other_users_of_sqlglot_keep_their_logs(caplog):
     analyze("SELECT 1", dialect="postgres")
     sqlglot.parse_one("VACUUM t", dialect="postgres")
     assert "unsupported syntax" in caplog.text
+
+
+def test_triple_quotes_that_never_close_are_not_searched_for_again_and_again():
+    started = time.process_time()
+    assert analyze('\\""" " ' * 100_000, dialect="bigquery").gaps
+    assert time.process_time() - started < 5

@@ -57,8 +57,7 @@ def _pattern(dialect: Dialect) -> re.Pattern[str]:
     plain_string = _quoted("'", dialect.backslash_escapes)
     strings = [f"[nNxXbB]?{_quoted(quote, dialect.backslash_escapes)}" for quote in dialect.string_quotes]
     if name == "bigquery":
-        strings = [rf"[rRbB]{{0,2}}{quote * 3}(?:[^\\]|\\.)*?{quote * 3}" for quote in "'\""]
-        strings += [f"[rRbB]{{0,2}}{_quoted(quote, True)}" for quote in "'\""]
+        strings = [f"[rRbB]{{0,2}}{_quoted(quote, True)}" for quote in "'\""]
     if name in ("spark", "databricks"):
         strings.append("[rR](?:'[^']*'|\"[^\"]*\")")
     if name in ("postgres", "redshift", "duckdb"):
@@ -99,6 +98,7 @@ def _pattern(dialect: Dialect) -> re.Pattern[str]:
         "constant_rows": rf"(?:,\s*\({literal}(?:,{literal})*\)\s*){{8,500}}",
         "constant_list": rf"(?i:IN)\s*\({literal}(?:,{literal}){{8,100000}}\)",
         "q_quote": r"[nN]?[qQ]'\S" if name == "oracle" else None,
+        "triple_quote": "[rRbB]{0,2}(?:'''|\"\"\")" if name == "bigquery" else None,
         "dollar_quote": r"\$(?:[^\W\d]\w*)?\$" if dialect.dollar_quotes else None,
         STRING: "|".join(strings),
         QUOTED: "|".join(_quoted(quote, False) for quote in dialect.name_quotes),
@@ -168,8 +168,6 @@ class _Lexer:
     def _content(self, text: str) -> str:
         closer = text[-1]
         opened = text.index("[" if closer == "]" else closer)
-        if self.dialect.name == "bigquery" and text.startswith(closer * 3, opened):
-            return text[opened + 3 : -3]
         content = text[opened + 1 : -1].replace(closer * 2, closer)
         return content.replace("\\" + closer, closer) if self.dialect.backslash_escapes else content
 
@@ -180,21 +178,18 @@ class _Lexer:
             return self._end_of_comment(end)
         if kind == "unclosed":
             return self._break_statement(end)
-        if kind in ("dollar_quote", "q_quote"):
-            closer = (
-                text if kind == "dollar_quote" else text[-1].translate(str.maketrans("[{(<", "]})>")) + "'"
-            )
-            closed = self.sql.find(closer, end)
-            if closed < 0:
-                return self._break_statement(end)
-            self.tokens.append(Token(STRING, self.sql[end:closed], "$$" if text[0] == "$" else "", spaced))
-            return closed + len(closer)
+        if kind.endswith("_quote"):
+            return self._long_string(kind, text, end, spaced)
         if kind == "client_command":  # psql's end with their line
             self.tokens += [*words(";"), Token(BROKEN, ""), *words(";")]
+            self.steps += 2
         elif kind == "constant_list":
             self.tokens += words("IN ( NULL )")
         elif kind == "operator_or_parameter":
-            if self._is_operator(text, spaced) or (text[0] == ":" and self._is_slice(end)):
+            if text[0] == ":" and self._is_slice(end):
+                self.tokens.append(Token(NUMBER, "1"))  # without a start, sqlglot 30.30 sees a parameter
+                spaced = False
+            if self._is_operator(text, spaced):
                 self.tokens.append(Token(SYMBOL, text[0], text[0], spaced))
                 return start + 1
             self.tokens.append(Token(PARAMETER, text, "", spaced))
@@ -208,6 +203,22 @@ class _Lexer:
                 self.delimiter = text.split()[1].strip(";") and text.split()[1]
             self.tokens.append(Token(BATCH_END, ";", ";"))
         return end
+
+    def _long_string(self, kind: str, opener: str, start: int, spaced: bool) -> int:
+        closer = opener[-3:] if kind == "triple_quote" else opener
+        if kind == "q_quote":
+            closer = opener[-1].translate(str.maketrans("[{(<", "]})>")) + "'"
+        closed, searched = self.sql.find(closer, start), start
+        while kind == "triple_quote" and closed > 0 and self.steps <= MAX_TOKENS:
+            passed = self.sql[searched:closed]
+            if (len(passed) - len(passed.rstrip("\\"))) % 2 == 0:  # else its first quote is escaped
+                break
+            closed, searched = self.sql.find(closer, closed + 1), closed + 1
+            self.steps += 1
+        if closed < 0:
+            return self._break_statement(start)
+        self.tokens.append(Token(STRING, self.sql[start:closed], "$$" if opener[0] == "$" else "", spaced))
+        return closed + len(closer)
 
     def _is_operator(self, text: str, spaced: bool) -> bool:
         """Tell `a%s`, `doc ? 'key'` and `doc:key` from bind parameters."""
