@@ -18,7 +18,7 @@ EVENTS_FILE = "events.jsonl"
 
 _MARKER = ".ol-airflow-demo"
 # All that a run leaves. The user's own files in the folder are not ours to remove.
-_MADE = ("dags", "logs", "openlineage", "airflow.db*", "shop.db*", "airflow.cfg", EVENTS_FILE)
+_MADE = ("dags", "logs", "openlineage", "airflow.db*", "shop.db*", EVENTS_FILE)
 _BACKEND_SETTINGS = (
     "URL",
     "ENDPOINT",
@@ -50,6 +50,19 @@ def fill(home: Path) -> None:
     to_file = {"type": "file", "log_file_path": str(home / EVENTS_FILE), "append": True}
     config = {"transport": {"type": "composite", "transports": {"events_file": to_file}}}
     (home / "openlineage.yml").write_text(json.dumps(config, indent=2))
+    _write_airflow_settings(home)
+
+
+def _write_airflow_settings(home: Path) -> None:
+    """In files, so that `ol-airflow preview --home` finds the shop's database after the demo has ended."""
+    connections = home / "connections.json"
+    connections.write_text(json.dumps({"shop": {"conn_type": "sqlite", "host": str(home / "shop.db")}}))
+    arguments = json.dumps({"connections_file_path": str(connections)}).replace("%", "%%")
+    (home / "airflow.cfg").write_text(
+        "[core]\nload_examples = False\n\n"
+        "[secrets]\nbackend = airflow.secrets.local_filesystem.LocalFilesystemBackend\n"
+        f"backend_kwargs = {arguments}\n"
+    )
 
 
 def lock_file(home: Path) -> Path:
@@ -66,7 +79,6 @@ def environment(home: Path, port: int) -> dict[str, str]:
     options = {
         "core.executor": "SequentialExecutor" if AIRFLOW_2 else "LocalExecutor",
         "core.parallelism": "2",
-        "core.load_examples": "False",
         "core.dags_are_paused_at_creation": "False",
         "core.hostname_callable": "socket.gethostname",
         "core.dagbag_import_timeout": "120",
@@ -83,7 +95,6 @@ def environment(home: Path, port: int) -> dict[str, str]:
         "NO_PROXY": no_proxy,
         "no_proxy": no_proxy,
         "AIRFLOW_HOME": str(home),
-        "AIRFLOW_CONN_SHOP": json.dumps({"conn_type": "sqlite", "host": str(home / "shop.db")}),
         "OPENLINEAGE_CONFIG": str(home / "openlineage.yml"),
         "OPENLINEAGE_STORE": "true",
     }

@@ -44,6 +44,14 @@ class TestDemo:
         command = lines[-1].split()[1:]
         assert "raw_products.price_cents" in ol_airflow(*command, cwd=folder).stdout
 
+    def test_its_home_serves_a_preview_afterwards(self, demo):
+        done = ol_airflow("preview", "shop", "--home", "ol-demo", cwd=demo[0])
+        assert (done.returncode, "customer_revenue" in done.stdout, "raw_orders" in done.stdout) == (
+            0,
+            True,
+            True,
+        )
+
     def test_it_leaves_no_process_and_touches_no_other_airflow_home(self, demo):
         folder = demo[0]
         environments = [process.info["environ"] or {} for process in psutil.process_iter(["environ"])]
