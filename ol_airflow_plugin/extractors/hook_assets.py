@@ -40,15 +40,18 @@ class HookAssets(AssetSource):
     def attach(self) -> None:
         collector.forget()  # `dag.test()` runs every task in one process.
         self._patches = Patches()
-        self._patches.when_imported("airflow.sdk.io.path", self._watch_paths)
+        for module in ("airflow.sdk.io.path", "airflow.io.path"):
+            self._patches.when_imported(module, self._watch_paths)
 
     def detach(self) -> None:
         self._patches.undo()
 
     def _watch_paths(self, module: ModuleType) -> None:
-        """Airflow 3 reports only a file's `read` and `write`: not a loop over its lines, nor `read_text`."""
-        for name, mode in _PATH_METHODS.items():
-            self._patches.wrap(module.ObjectStoragePath, name, functools.partial(_noting, mode))
+        """Airflow reports only a file's `read` and `write`: not a loop over its lines, nor pandas' reads."""
+        # On Airflow 3 the older module only forwards, with a warning.
+        if path := vars(module).get("ObjectStoragePath"):
+            for name, mode in _PATH_METHODS.items():
+                self._patches.wrap(path, name, functools.partial(_noting, mode))
 
     def assets(self) -> tuple[list[tuple[Any, Any]], list[tuple[Any, Any]]]:
         found = collector.reported.copy()

@@ -165,7 +165,11 @@ def test_inlets_aliases_and_object_storage_are_merged(run):
     declared = [("airflow://default", "daily_orders"), ("gs://bucket", "in")]
     assert names(run.start("stored"), "inputs") == declared
     assert names(run.end("stored"), "inputs") == sorted(
-        [*declared, ("file", "/by/hook"), *(("file", f"{home}/{name}.txt") for name in ("source", "whole"))]
+        [
+            *declared,
+            ("file", "/by/hook"),
+            *(("file", f"{home}/{name}.txt") for name in ("lines", "source", "whole")),
+        ]
     )
     # Airflow's own collector would raise at the accent, and stop before the last file.
     files = [("file", f"{home}/{name}") for name in ("bytes", "café.txt", "last.txt", "parts")]

@@ -117,6 +117,9 @@ with DAG("extraction", schedule=None, start_date=datetime(2026, 1, 1)):
         (HOME / "source.txt").write_text("text")
         (HOME / "whole.txt").write_text("text")
         text = ObjectStoragePath(f"file://{HOME}/whole.txt").read_text()
+        (HOME / "lines.txt").write_text("text")
+        with ObjectStoragePath(f"file://{HOME}/lines.txt").open() as lines:
+            assert lines.readlines() == [text]
         ObjectStoragePath(f"file://{HOME}/bytes").write_bytes(text.encode())
         with ObjectStoragePath(f"file://{HOME}/café.txt").open("w") as copy:
             copy.write(text)
