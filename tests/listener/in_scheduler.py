@@ -6,6 +6,7 @@ Usage: python in_scheduler.py DAG_ID PASSES
 import gc
 import json
 import socket
+import statistics
 import sys
 import threading
 import time
@@ -21,16 +22,16 @@ from sqlalchemy import event, select, text
 
 
 def one_pass(session, dag_run, dag):
-    """A pass is a START and an end. Returns the seconds of CPU that their hooks took."""
+    """A pass is a START and an end. Returns the seconds that their hooks took: of CPU, and in all."""
     hooks = get_listener_manager().hook
     with prohibit_commit(session) as guard:
         session.execute(text("SELECT 1"))
         dag_run.dag, dag_run.start_date, dag_run._state = dag, datetime.now(timezone.utc), "running"
-        began = time.process_time()
+        began = time.process_time(), time.monotonic()
         hooks.on_dag_run_running(dag_run=dag_run, msg="started")
         dag_run._state = "success"
         hooks.on_dag_run_success(dag_run=dag_run, msg="success")
-        took = time.process_time() - began
+        took = time.process_time() - began[0], time.monotonic() - began[1]
         session.execute(text("SELECT 1"))
         guard.commit()
     return took
@@ -64,7 +65,8 @@ def main(dag_id, passes):
     )
     event.listen(session, "do_orm_execute", lambda state: state.is_orm_statement and orm_queries.append(1))
     before = footprint()
-    seconds = sorted(one_pass(session, dag_run, dag) for _ in range(passes))
+    timings = (one_pass(session, dag_run, dag) for _ in range(passes))
+    cpu, wall = (round(1000 * statistics.median(kind), 1) for kind in zip(*timings, strict=True))
     result = {
         "before": before,
         "after": footprint(),
@@ -79,7 +81,7 @@ def main(dag_id, passes):
     session.close()
     session.add(dag_run)
     one_pass(session, dag_run, dag)  # Raises if our failed query has spoilt the transaction.
-    print(json.dumps({**result, "median_ms": round(1000 * seconds[passes // 2], 1)}))
+    print(json.dumps({**result, "median_ms": cpu, "median_wall_ms": wall}))
 
 
 if __name__ == "__main__":
