@@ -42,6 +42,10 @@ class Listener:
         self._try: TaskTry | None = None
         self._trial: Trial | None = None
 
+    def __dir__(self) -> list[str]:
+        """Only the hooks: every task registers its listeners anew, and pluggy inspects each name."""
+        return [name for name in vars(Listener) if not name.startswith("_")]
+
     @hookimpl
     def on_starting(self, component: Any) -> None:
         outside_changes.active = False

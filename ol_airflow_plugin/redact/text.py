@@ -92,6 +92,7 @@ class Scrubber:
         spellings = {spelling for secret in self._secrets for spelling in _spellings(secret)}
         self._spellings = sorted(spellings, key=len, reverse=True)
         self._are_simple = len(spellings) == len(self._secrets)
+        self._unlike_names: list[str] | None = None
 
     def text(self, text: str, *, sql: bool = False) -> str:
         text = self._mask_known(text, self._spellings, self._secrets)
@@ -117,9 +118,9 @@ class Scrubber:
 
     def name(self, name: str) -> str:
         """The name of a dataset, column or job. It survives a password that is a word such as `postgres`."""
-        if self._secrets:
-            secrets = [secret for secret in self._secrets if not _could_be_name(secret)]
-            name = self._mask_known(name, secrets, secrets)
+        if self._unlike_names is None:
+            self._unlike_names = [secret for secret in self._secrets if not _could_be_name(secret)]
+        name = self._mask_known(name, self._unlike_names, self._unlike_names)
         name = mask_uri_passwords(valid_text(name))
         return re.sub(_QUERY, rf"\1{MASK}", name) if "?" in name and "=" in name else name
 
