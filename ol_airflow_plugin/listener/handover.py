@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from ol_airflow_plugin.listener import parents
@@ -15,7 +16,8 @@ from ol_airflow_plugin.listener.identity import Identity
 TRIGGERED_BY_DAG = {"triggeredBy": "dag"}
 
 
-def hand_over(identity: Identity, operator: Any, run_conf: Any) -> None:
+def hand_over(identity: Identity, operator: Any, run_conf: Any, *, is_sent: bool = True) -> None:
+    """`is_sent`: whether the backend hears of this run, which it does not of a preview."""
     classes = {cls.__name__ for cls in type(operator).__mro__}
     own_env = getattr(operator, "env", None)
     own_env = own_env if isinstance(own_env, Mapping) else None
@@ -26,9 +28,13 @@ def hand_over(identity: Identity, operator: Any, run_conf: Any) -> None:
     parents.exported.update(variables)
     os.environ.update(variables)
     if "BashOperator" in classes and own_env is not None:  # Its `env` replaces the environment.
-        operator.env = {**variables, **own_env}
+        # Not in `env` itself: `@task.bash` renders that again, and takes a job named `x.sh` for a file.
+        operator.get_env = partial(_with_variables, variables, operator.get_env)
     if "TriggerDagRunOperator" in classes and getattr(operator, "openlineage_inject_parent_info", True):
-        operator.conf = _with_parent(operator.conf, identity, parents.conf_section(run_conf))
+        if is_sent:
+            operator.conf = _with_parent(operator.conf, identity, parents.conf_section(run_conf))
+        # Or the official provider would try next, and warn that the conf has a parent already.
+        operator.openlineage_inject_parent_info = False
 
 
 def take_back() -> None:
@@ -36,6 +42,12 @@ def take_back() -> None:
         name, value = parents.exported.popitem()
         if os.environ.get(name) == value:
             del os.environ[name]
+
+
+def _with_variables(
+    variables: Mapping[str, str], get_env: Callable[..., Any], *args: Any, **kwargs: Any
+) -> Any:
+    return {**variables, **get_env(*args, **kwargs)}
 
 
 def _with_parent(conf: Any, identity: Identity, own_section: Mapping[str, Any]) -> Any:

@@ -50,7 +50,8 @@ def is_made_by_test(dag_run: Any) -> bool:
     if dag_run.run_id.startswith("__airflow_temporary_run_"):
         return True
     if hasattr(dag_run, "triggering_user_name"):
-        return bool(dag_run.triggering_user_name == "dag_test")
+        # The name stays when the run is cleared, and then the scheduler runs it for real.
+        return dag_run.triggering_user_name == "dag_test" and not dag_run.clear_number
     # Before Airflow 3.1 the only sign is a manual run that starts on its logical date to the microsecond.
     logical_date = dag_run.execution_date if host.AIRFLOW_2 else dag_run.logical_date
     return dag_run.run_type == "manual" and logical_date is not None and dag_run.start_date == logical_date
@@ -63,7 +64,8 @@ def forget_test(dag_run: Any) -> None:
 def dag_run_of(ti: Any) -> Any:
     if (context := getattr(ti, "_ti_context_from_server", None)) is not None:
         return context.dag_run
-    return ti.get_dagrun()
+    # `get_dagrun` commits the session that Airflow is using, even when it has nothing to look up.
+    return vars(ti).get("dag_run") or ti.get_dagrun()
 
 
 def map_index_of(ti: Any) -> int:

@@ -9,7 +9,7 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
-from datetime import datetime, timezone
+from datetime import datetime, timedelta, timezone
 from functools import cached_property
 from types import SimpleNamespace
 from typing import Any
@@ -25,6 +25,7 @@ from ol_airflow_plugin.listener.notes import closed_key
 # Our rows in Airflow's `log` table.
 STARTED = "openlineage.start"
 CLOSED = "openlineage.end"
+STOPS_OTHERS = "openlineage.fail_stop"
 _FORMAT = 1
 
 # Airflow 3.0 and 3.1 write no `log` row when a try changes state.
@@ -36,6 +37,8 @@ _TRY_COLUMNS = (
     *("start_date", "end_date", "queued_dttm", "dag_version_id"),
 )
 _IDS_PER_QUERY = 500
+_TRIGGER_EVENTS = ("trigger", "cli_dag_trigger", "api.post_dag_run", "ui.post_dag_run")
+_TRIGGER_TAKES = timedelta(seconds=30)
 
 
 @dataclass(frozen=True)
@@ -90,10 +93,18 @@ class Ledger:
         latest = self.latest_pass()
         return latest if latest and latest.started == started else Pass(started)
 
-    def actor(self) -> str | None:
+    def actor(self, dag_run: Any) -> str | None:
         """Who triggered the run, by the audit log: Airflow 2 keeps it nowhere else."""
-        asked = ("trigger", "post_dag_run")
-        return next((row.owner for row in reversed(self._run_log) if row.event.endswith(asked)), None)
+        if named := [row.owner for row in self._run_log if row.event in _TRIGGER_EVENTS]:
+            return str(named[-1])
+        if dag_run.run_type != "manual" or dag_run.clear_number or dag_run.queued_at is None:
+            return None
+        # Most requests are logged without the run's id. The time tells, if only one user asked just then.
+        log, queued = _TABLES["log"].c, dag_run.queued_at
+        asked = log.event.in_(_TRIGGER_EVENTS), log.dttm.between(queued - _TRIGGER_TAKES, queued)
+        query = select(log.owner).where(log.dag_id == self.dag_id, log.task_id.is_(None), *asked)
+        users = {row.owner for row in self._connection.execute(query)}
+        return users.pop() if len(users) == 1 else None
 
     def version(self, dag_run: Any) -> dict[str, Any]:
         """On Airflow 3, the summary's fields for the DAG version that the run was made from."""

@@ -18,6 +18,10 @@ def known_key(run_id: str) -> str:
     return f"openlineage.v1.known.{run_id}"
 
 
+def started_key(run_id: str) -> str:
+    return f"openlineage.v1.started.{run_id}"
+
+
 def write(ti: Any, key: str, value: str) -> None:
     if host.AIRFLOW_2:
         ti.xcom_push(key=key, value=value)

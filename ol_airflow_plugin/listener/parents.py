@@ -12,6 +12,7 @@ from ol_airflow_plugin.model import Json, RunRef
 
 CONF_KEY = "openlineage"
 CONTEXT = "OPENLINEAGE_CONTEXT"
+_MAX_NAME = 4000
 
 # What this process put in its environment for its children, which is not its own parent.
 exported: dict[str, str] = {}
@@ -90,9 +91,14 @@ def _from_environment(role: str) -> RunRef | None:
 
 def _run(namespace: Any, name: Any, run_id: Any) -> RunRef | None:
     """A run counts only when it is named in full, with a valid id."""
-    if not all(isinstance(part, str) and part.strip() for part in (namespace, name, run_id)):
+    if not all(map(_is_name, (namespace, name, run_id))):
         return None
     try:
         return RunRef(namespace.strip(), name.strip(), str(uuid.UUID(run_id.strip())))
     except ValueError:
         return None
+
+
+def _is_name(part: Any) -> bool:
+    """Names go into the task's environment, where a huge one would keep it from starting any program."""
+    return isinstance(part, str) and 0 < len(part.strip()) <= _MAX_NAME and part.strip().isprintable()

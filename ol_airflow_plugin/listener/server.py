@@ -73,7 +73,8 @@ class DagRunReport:
         self._book.note(CLOSED, self._pass, row)
 
     def _start(self) -> Transition:
-        known = {"actor": self._book.actor()} if host.AIRFLOW_2 else self._book.version(self._dag_run)
+        book = self._book
+        known = {"actor": book.actor(self._dag_run)} if host.AIRFLOW_2 else book.version(self._dag_run)
         start = describe.dag_run_start(self._identity, self._dag_run, self._dag, self._settings, **known)
         if start.summary["trigger"] != "asset":
             return start

@@ -6,7 +6,7 @@ import json
 import os
 import threading
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ol_airflow_plugin import codec
 from ol_airflow_plugin.config import Settings
@@ -21,9 +21,13 @@ from ol_airflow_plugin.model import Gap, Lineage
 from ol_airflow_plugin.policy import Controls
 from ol_airflow_plugin.redact import redact_lineage
 
+if TYPE_CHECKING:
+    from ol_airflow_plugin.listener.ledger import Try
+
 _PAUSED = frozenset({"deferred", "up_for_reschedule", "awaiting_input"})
 _MAX_NOTE_BYTES = 60_000  # The least that XCom holds, on MySQL.
-_NEVER_RAN = Lineage(gaps=(Gap("task", "It failed before its code ran, so nothing was read or written."),))
+_NEVER_RAN = Lineage(gaps=(Gap("task", "It ended before its code ran, so nothing was read or written."),))
+_NEVER_RESUMED = Gap("task", "It ended before its code resumed. Only what it did before its pause is known.")
 
 
 class TaskTry:
@@ -44,14 +48,14 @@ class TaskTry:
             notes.restore_cleared(self.ti)
         if self._task.settings.export_parent:
             with guarded("handing the parent run on"):
-                handover.hand_over(self.identity, self._task.operator, dag_run_of(self.ti).conf)
+                conf, is_sent = dag_run_of(self.ti).conf, not isinstance(self.outlet, outlet.Preview)
+                handover.hand_over(self.identity, self._task.operator, conf, is_sent=is_sent)
         has_started = resumed or self._started_earlier()
         self._session = session = TaskLineage(self._task, self._report_progress)
         self._start = replace(self._start, streaming_interval=session.streaming_interval)
         if has_started:
-            with guarded("recalling what was known before the pause"):
-                if known := notes.read(self.ti, self._known_key):
-                    session.carry_over(codec.lineage_from(json.loads(known)))
+            if known := self._known_before_pause():
+                session.carry_over(known)
             self._at_start = session.start()
             return
         with self.outlet.hold(self._start, outlet.NO_LINEAGE) as held:
@@ -64,21 +68,22 @@ class TaskTry:
         with self._progress_lock:
             self._has_ended = True
         handover.take_back()
-        if self._session is None and not self._started_earlier():  # A template failed, or `pre_execute`.
-            self.outlet.record(self._start)
+        lineage = self._session.known() if self._session else self._without_its_code()
         outcome: Outcome | None = OUTCOME_OF_STATE[state]
         with guarded("asking Airflow for the recorded state"):  # When in doubt, close.
-            outcome = self._true_outcome(state)
+            outcome = self._true_outcome(state, error)
         if outcome is None:
             if self._session:
                 self._session.close()
             return
         end = describe.ended(self._start, outcome, error if outcome is FAILED else None, reportedBy="task")
-        with self.outlet.hold(end, self._session.known() if self._session else _NEVER_RAN) as held:
+        with self.outlet.hold(end, lineage) as held:
             if self._needs_note(state):
                 with guarded("noting that the try is closed"):
                     notes.write(self.ti, notes.closed_key(self.ti.try_number), "closed")
-            lineage = _NEVER_RAN
+            if host.AIRFLOW_2 and state == "failed" and not self.identity.is_test:
+                with guarded("noting that the DAG stops here"):
+                    self._note_fail_stop()
             if self._session:
                 lineage = self._session.finish("complete" if state == "success" else "failure")
             held.replace(end, lineage)
@@ -104,6 +109,26 @@ class TaskTry:
     def _known_key(self) -> str:
         return notes.known_key(self.identity.run.run_id)
 
+    def _known_before_pause(self) -> Lineage | None:
+        with guarded("recalling what was known before the pause"):
+            if known := notes.read(self.ti, self._known_key):
+                return codec.lineage_from(json.loads(known))
+        return None
+
+    def _without_its_code(self) -> Lineage:
+        """The lineage of a try that a template or `pre_execute` ended. Its START is sent if that is still due."""
+        has_started = False
+        with guarded("looking for an earlier start"):
+            if host.AIRFLOW_2 and not self.identity.is_test:  # It has forgotten `next_method` by now.
+                has_started = self._in_ledger().events.count("running") > 1
+            else:
+                has_started = self._started_earlier()
+        if not has_started:
+            self.outlet.record(self._start)
+            return _NEVER_RAN
+        known = self._known_before_pause() or outlet.NO_LINEAGE
+        return replace(known, gaps=(*known.gaps, _NEVER_RESUMED))
+
     def _report_progress(self, lineage: Lineage) -> None:
         with self._progress_lock, guarded("recording progress"):
             if not self._has_ended:
@@ -113,9 +138,10 @@ class TaskTry:
         """Whether another process sent this try's START, before a deferral or at a sensor's first poke."""
         operator = self._task.operator
         context = getattr(self.ti, "_ti_context_from_server", self.ti)
+        # A task that starts from its trigger may come to a worker for the first time when it resumes.
+        is_first_visit = getattr(operator, "start_from_trigger", False) and self._note_visit()
         if context.next_method:
-            # A task that starts from its trigger comes to a worker for the first time when it resumes.
-            return not getattr(operator, "start_from_trigger", False)
+            return not is_first_visit
         if self.identity.is_test or not getattr(operator, "reschedule", False):
             return False
         if not host.AIRFLOW_2:
@@ -126,7 +152,30 @@ class TaskTry:
             return book.has_poked(self.ti)
         return False
 
-    def _true_outcome(self, state: str) -> Outcome | None:
+    def _note_visit(self) -> bool:
+        """Whether no process has left this note before."""
+        key = notes.started_key(self.identity.run.run_id)
+        with guarded("noting that the try has started"):
+            if notes.read(self.ti, key):
+                return False
+            notes.write(self.ti, key, "started")
+        return True
+
+    def _note_fail_stop(self) -> None:
+        """Airflow 2 records nowhere why it stops the other tasks, and its scheduler does not know the setting."""
+        if self._task.operator.dag.fail_stop:
+            from ol_airflow_plugin.listener import ledger
+
+            with ledger.opened(self.ti) as book:
+                book.note(ledger.STOPS_OTHERS, ledger.Pass(self.identity.dag_pass.started), self.ti)
+
+    def _in_ledger(self) -> Try:
+        from ol_airflow_plugin.listener import ledger
+
+        with ledger.opened(self.ti) as book:
+            return book.one_try(book.pass_from(self.identity.dag_pass.started), self.ti)
+
+    def _true_outcome(self, state: str, error: Any) -> Outcome | None:
         """None when someone else decided the outcome. Then the server side closes the try."""
         own = OUTCOME_OF_STATE[state]
         if self.identity.is_test:
@@ -135,13 +184,14 @@ class TaskTry:
             if state in supervisor.SENT_AT_ONCE:
                 return None if supervisor.outcome_refused else own
             return own if supervisor.recorded_state(self.ti) == "running" else None
-        from ol_airflow_plugin.listener import ledger
+        from ol_airflow_plugin.listener.ledger import CLOSED
 
-        with ledger.opened(self.ti) as book:
-            found = book.one_try(book.pass_from(self.identity.dag_pass.started), self.ti)
-        if ledger.CLOSED in found.events or (state == "skipped" and state not in found.events):
+        found = self._in_ledger()
+        if CLOSED in found.events or (state == "skipped" and state not in found.events):
             return None
-        return CANCELLED if found.archived and own is FAILED else own
+        # A clear archives the try and then signals it. A retry archives it too, but sends no signal.
+        was_cleared = found.archived and type(error).__name__ == "AirflowTaskTerminated"
+        return CANCELLED if was_cleared else own
 
     def _needs_note(self, state: str) -> bool:
         """Whether Airflow's own records would leave the server unable to tell this end from a crash or a stop."""

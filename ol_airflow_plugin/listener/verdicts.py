@@ -9,7 +9,7 @@ from typing import Any
 from ol_airflow_plugin.listener.airflow_facets import plain
 from ol_airflow_plugin.listener.describe import CANCELLED, FAILED, OUTCOME_OF_STATE, Outcome
 from ol_airflow_plugin.listener.host import AIRFLOW_2
-from ol_airflow_plugin.listener.ledger import CLOSED, LOGS_STATES, Ledger, Pass, Try
+from ol_airflow_plugin.listener.ledger import CLOSED, LOGS_STATES, STOPS_OTHERS, Ledger, Pass, Try
 
 ACTIVE_STATES = frozenset({"running", "deferred", "up_for_reschedule", "awaiting_input"})
 
@@ -59,6 +59,7 @@ def left_open(
     earlier_starts = {
         (found.row.task_id, found.row.map_index, found.row.start_date) for found in tries if found.archived
     }
+    fail_stop = any(STOPS_OTHERS in found.events for found in tries)
     for found in tries:
         row = found.row
         if _reported(found) or not _began(dag_pass, found):
@@ -72,7 +73,7 @@ def left_open(
         if row.state == "running" and not found.archived:  # Its process is still there to close it.
             continue
         if not book.closed_by_task(row):
-            yield found, _verdict(found, cut_short)
+            yield found, _verdict(found, cut_short, fail_stop)
 
 
 def never_started(book: Ledger, dag_pass: Pass, found: Try, operator: Any) -> bool:
@@ -94,11 +95,13 @@ def _began(dag_pass: Pass, found: Try) -> bool:
     return bool(found.row.hostname and found.row.start_date and found.row.start_date >= dag_pass.started)
 
 
-def _verdict(found: Try, cut_short: bool) -> Verdict:
+def _verdict(found: Try, cut_short: bool, fail_stop: bool) -> Verdict:
     state = plain(found.row.state)
     if "failed" in found.events:
         return CRASHED
-    if _FAIL_FAST.intersection(found.events):
+    # Airflow 2 fails the tries that are running, and skips those that wait.
+    stopped = state == "skipped" or (state == "failed" and found.events[-1:] == ["running"])
+    if _FAIL_FAST.intersection(found.events) or (fail_stop and stopped and not found.archived):
         return Verdict(CANCELLED, "Another task failed, and the DAG stops at its first failure.")
     if state not in OUTCOME_OF_STATE or (state == "skipped" and cut_short):
         return Verdict(CANCELLED, "The DAG run ended before the try did.")

@@ -182,6 +182,7 @@ SCENARIOS = [
         "mark_after_the_end", [PARTLY], [FAILED], mark_after_the_end, {".fine": [DONE], ".hold": [DONE]}
     ),
     Scenario("dagrun_mark_failed", [FAILED], [FAILED], mark_dag_run_failed),
+    Scenario("fail_fast", [FAILED], [CANCELLED], others={".first": [FAILED]}),
     Scenario("sigterm", SIGTERM, SIGTERM),
     Scenario("success", [DONE], [DONE], plain=True),
     Scenario("exception", [FAILED], [FAILED], plain=True),
@@ -196,6 +197,7 @@ SCENARIOS = [
     Scenario("task_group", [DONE], [], others={".group.first": [DONE], ".group.second": [DONE]}, plain=True),
     Scenario("empty_outlets", [DONE], [DONE], plain=True),
     Scenario("template_error", [FAILED], [FAILED], plain=True),
+    Scenario("template_error_retry", [DONE], [FAILED, DONE], plain=True),
     Scenario("trigger_dagrun", [DONE], [DONE], others=CHILD, plain=True),
     Scenario("asset_triggered", [DONE], [DONE], others=CHILD, plain=True),
     *([] if AIRFLOW_2 else [Scenario("no_logical_date", [DONE], [DONE], dated=False, plain=True)]),

@@ -14,7 +14,7 @@ import pytest
 
 from tests.lifecycle.scenarios import RUN_ID, SCENARIOS, Driver
 from tests.support.databases import MySQL
-from tests.support.deployment import AIRFLOW_2, Deployment
+from tests.support.deployment import AIRFLOW_2, AIRFLOW_VERSION, Deployment
 from tests.support.receiver import END_TYPES
 from tests.support.spec import summary_faults
 
@@ -129,6 +129,12 @@ def test_a_close_from_the_server_says_why_it_has_no_datasets(events_of):
     assert facet(end)["reportedBy"] == "server"
     assert "Only the task's own process knows" in facet(end, "extractionError")["errors"][0]["errorMessage"]
     assert (end["inputs"], end["outputs"]) == ([], [])
+
+
+def test_a_run_from_the_rest_api_names_its_user(events_of):
+    if AIRFLOW_VERSION == (3, 0):
+        pytest.skip("Airflow 3.0 does not record the user with the run")
+    assert [facet(event)["actor"].lower() for event in events_of("success")] == 2 * ["anonymous"]
 
 
 def test_a_triggered_run_is_a_child_of_the_task_that_triggered_it(events_of):

@@ -1,10 +1,13 @@
 import json
+import os
+import pwd
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 
 from tests.support.deployment import AIRFLOW_2
-from tests.support.spec import spec_faults
+from tests.support.spec import spec_faults, summary_faults
 
 OUTER = "01890a5d-ac96-774b-bcce-b302099a8057"
 CONF = {
@@ -23,6 +26,17 @@ def airflow(deployment):
 @pytest.fixture(scope="module")
 def linking(airflow):
     return airflow.run("linking", CONF)
+
+
+@pytest.fixture(scope="module")
+def scheduled(airflow):
+    query = "SELECT run_id FROM dag_run WHERE dag_id = 'scheduled'"
+    [(run_id,)] = airflow.wait("the scheduled run", lambda: airflow.rows(query))
+    return airflow.result("scheduled", run_id)
+
+
+def kinds(events):
+    return [event["eventType"] for event in events if event["eventType"] != "RUNNING"]
 
 
 def environment(airflow, name):
@@ -86,9 +100,47 @@ def test_an_excluded_task_has_no_events_and_is_nobodys_parent(airflow, linking):
 
 
 def test_the_end_event_repeats_what_was_known_before_a_deferral(linking):
-    kinds = [event["eventType"] for event in linking.events("deferring")]
-    assert (kinds[0], set(kinds[1:-1]), kinds[-1]) == ("START", {"RUNNING"}, "COMPLETE")
+    sent = [event["eventType"] for event in linking.events("deferring")]
+    assert (sent[0], set(sent[1:-1]), sent[-1]) == ("START", {"RUNNING"}, "COMPLETE")
     assert sorted(output["name"] for output in linking.end("deferring")["outputs"]) == ["after", "before"]
+
+
+def test_a_try_that_fails_to_resume_has_one_start_and_keeps_its_datasets(scheduled):
+    assert kinds(scheduled.events("fails_to_resume")) == ["START", "FAIL"]
+    end = scheduled.end("fails_to_resume")
+    assert [output["name"] for output in end["outputs"]] == ["before"]
+    assert "before its code resumed" in end["run"]["facets"]["extractionError"]["errors"][0]["errorMessage"]
+
+
+def test_a_task_that_starts_from_its_trigger_has_one_start(scheduled):
+    assert kinds(scheduled.events("from_trigger")) == ["START", "COMPLETE"]
+    assert sorted(output["name"] for output in scheduled.end("from_trigger")["outputs"]) == [
+        "after",
+        "before",
+    ]
+
+
+def test_the_parent_variables_are_not_taken_for_templates(airflow, scheduled):
+    assert scheduled.states["sh"] == "success"
+    assert (airflow.home / "decorated.out").read_text() == "kept scheduled.sh\n"
+
+
+def test_each_index_of_a_mapped_group_is_a_run_that_its_callback_can_name(airflow, scheduled):
+    ends = [event for event in scheduled.events("group.each") if event["eventType"] == "COMPLETE"]
+    ids = {end["run"]["facets"]["olAirflow_run"]["mapIndex"]: end["run"]["runId"] for end in ends}
+    assert ids == {index: (airflow.home / f"callback.{index}").read_text() for index in (0, 1)}
+    assert ids[0] != ids[1]
+    assert scheduled.events("no_items") == []
+
+
+def test_a_scheduled_run_explains_itself(scheduled):
+    for event in scheduled.all_events:
+        assert summary_faults(event) == []
+        assert event["run"]["facets"]["olAirflow_run"]["trigger"] == "schedule"
+        assert event["run"]["facets"]["nominalTime"]["nominalStartTime"] == "2026-01-01T00:00:00+00:00"
+    summary = scheduled.end()["run"]["facets"]["olAirflow_run"]
+    assert (summary["outcome"], summary["failedTasks"]) == ("partial_failure", ["fails_to_resume"])
+    assert summary["taskStates"] == {"success": 4, "skipped": 1, "failed": 1}
 
 
 def test_job_facets_come_from_the_task_or_else_its_dag(linking):
@@ -109,7 +161,9 @@ def test_a_run_explains_itself(linking):
     assert of_dag["dagVersion"] == summary["dagVersion"]
     assert of_dag["queuedSeconds"] >= 0
     assert of_dag["taskStates"] == {"success": 6}
-    if not AIRFLOW_2:
+    if AIRFLOW_2:  # There the command line triggered it.
+        assert of_dag["actor"] == pwd.getpwuid(os.getuid()).pw_name
+    else:
         assert of_dag["actor"] == summary["actor"] == "Anonymous"
 
 
@@ -145,6 +199,18 @@ def test_a_test_run_is_a_preview_unless_asked_for(airflow, linking):
         *2 * [("trial.writes", [None, "completed"])],
     ]
     assert not [event for event in airflow.receiver.events if event["job"]["name"].startswith("unpaused")]
+
+
+@pytest.mark.skipif(AIRFLOW_2, reason="this deployment has no REST API there")
+def test_a_test_run_that_is_cleared_runs_for_real(airflow):
+    query = "SELECT run_id FROM dag_run WHERE dag_id = 'unpaused' AND state IN ('success', 'failed')"
+    if not airflow.rows("SELECT 1 FROM dag_run WHERE dag_id = 'unpaused'"):
+        airflow.cli("dags", "test", "unpaused", "2026-02-01", check=False)
+    [(run_id,)] = airflow.wait("the test run to end", lambda: airflow.rows(query))
+    airflow.api("POST", f"/dags/unpaused/dagRuns/{quote(run_id)}/clear", {"dry_run": False})
+    result = airflow.result("unpaused", run_id)
+    assert kinds(result.events()) == kinds(result.events("t")) == ["START", "COMPLETE"]
+    assert {event["run"]["facets"]["olAirflow_run"]["mode"] for event in result.all_events} == {"real"}
 
 
 def test_dag_run_hooks_leave_the_scheduler_as_it_was(airflow):

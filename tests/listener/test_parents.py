@@ -39,7 +39,12 @@ def test_run_conf_comes_before_the_environment_and_the_root_defaults_to_the_pare
 
 
 @pytest.mark.parametrize(
-    "change", [{"parentRunId": "not-a-uuid"}, {"parentJobName": " "}, {"parentJobName": 7}]
+    "change",
+    [
+        {"parentRunId": "not-a-uuid"},
+        *({"parentJobName": name} for name in (" ", 7, "a\0b", "a\ud800", "x" * 200_000)),
+        {"parentJobNamespace": "two\nlines"},
+    ],
 )
 def test_a_parent_that_is_not_named_in_full_is_ignored(monkeypatch, change):
     monkeypatch.setenv("OPENLINEAGE_CONTEXT", "{broken")
@@ -62,6 +67,14 @@ def test_a_triggered_runs_conf_gains_the_parent_and_the_dags_own_value_is_unchan
     handover.hand_over(TASK, operator, None)
     assert (operator.conf["day"], parents.inherited(operator.conf)) == (1, (TASK.run, ROOT))
     assert json.dumps(conf) == before
+
+
+@pytest.mark.parametrize("is_sent", [True, False])
+def test_only_a_run_that_is_sent_becomes_a_parent_and_the_provider_adds_none(is_sent):
+    operator = TriggerDagRunOperator(conf=None, openlineage_inject_parent_info=True)
+    handover.hand_over(TASK, operator, None, is_sent=is_sent)
+    assert parents.inherited(operator.conf)[0] == (TASK.run if is_sent else None)
+    assert not operator.openlineage_inject_parent_info
 
 
 def test_a_chosen_parent_stays_but_one_that_was_only_passed_on_does_not():

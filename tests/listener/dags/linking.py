@@ -1,12 +1,14 @@
 """Tasks that write down what they were told of their own run."""
 
 import os
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, timezone
+from pathlib import Path
 
 from airflow import __version__
 
 if __version__.startswith("2."):
     from airflow import DAG
+    from airflow.decorators import task, task_group
     from airflow.models import BaseOperator
     from airflow.operators.bash import BashOperator
     from airflow.operators.python import PythonOperator
@@ -15,7 +17,8 @@ else:
     from airflow.providers.standard.operators.bash import BashOperator
     from airflow.providers.standard.operators.python import PythonOperator
     from airflow.providers.standard.triggers.temporal import TimeDeltaTrigger
-    from airflow.sdk import DAG, BaseOperator
+    from airflow.sdk import DAG, BaseOperator, task, task_group
+from airflow.triggers.base import StartTriggerArgs
 
 from ol_airflow_plugin import current_run
 
@@ -45,6 +48,37 @@ class WritesThenWaits(BaseOperator):
         current_run().wrote("s3://lake/after")
 
 
+class FailsToResume(WritesThenWaits):
+    template_fields = ("text",)
+
+    def __init__(self, **kwargs):
+        super().__init__(**kwargs)
+        self.text = "{{ renders_once() }}"
+
+
+def renders_once():
+    Path(OUT, "rendered").touch(exist_ok=False)
+
+
+class StartsFromItsTrigger(WritesThenWaits):
+    """Resumes twice, or where Airflow does not start tasks in the triggerer, once."""
+
+    start_from_trigger = True
+    start_trigger_args = StartTriggerArgs(
+        trigger_cls=TimeDeltaTrigger(timedelta()).serialize()[0],
+        trigger_kwargs={"moment": datetime(2026, 1, 1, tzinfo=timezone.utc)},
+        next_method="woken",
+    )
+
+    def woken(self, context, event=None):
+        self.execute(context)
+
+
+def write_run_id(context):
+    ti = context["ti"]
+    Path(OUT, f"callback.{ti.map_index}").write_text(context["macros"].ol_airflow.lineage_run_id(ti))
+
+
 with DAG(
     "linking",
     schedule=None,
@@ -63,6 +97,34 @@ with DAG(
     )
     BashOperator(task_id="excluded", bash_command=f"env > {OUT}/excluded.out")
     WritesThenWaits(task_id="deferring")
+
+# Has one interval, so it runs by itself while `linking` does.
+with DAG(
+    "scheduled",
+    schedule="@daily",
+    start_date=datetime(2026, 1, 1),
+    end_date=datetime(2026, 1, 1),
+    catchup=True,
+    user_defined_macros={"renders_once": renders_once},
+):
+    FailsToResume(task_id="fails_to_resume")
+    StartsFromItsTrigger(task_id="from_trigger")
+
+    @task.bash(env={"OWN": "kept"})
+    def sh():  # The job's name ends as a template file's does.
+        return f'echo "$OWN $OPENLINEAGE_PARENT_JOB_NAME" > {OUT}/decorated.out'
+
+    @task(on_success_callback=write_run_id)
+    def each(item):
+        pass
+
+    @task_group
+    def group(item):
+        each(item)
+
+    sh()
+    group.expand(item=[1, 2])
+    each.override(task_id="no_items").expand(item=[])
 
 with DAG("trial", is_paused_upon_creation=True, schedule=None, start_date=datetime(2026, 1, 1)):
     writes = PythonOperator(
