@@ -30,21 +30,12 @@ def test_every_benchmark_case_is_right(score):
 
 def test_fresh_cases_are_right_but_for_the_known_ones(score):
     cases = {case["id"]: case for case in score.load(score.CORPUS.with_name("fresh.jsonl"))}
-    assert set(wrong(score, cases)) == {
-        "edge-015",  # PREPARE and EXECUTE
-        "edge-017",  # rows after COPY FROM STDIN
-        "edge-019",  # template blocks that were not rendered
-        "edge-021",  # an ALTER TABLE with an unknown action counts as one
-        "edge-061",  # BigQuery's WITH(...)
-        "edge-107",  # ClickHouse's remote(...)
-        "mixed-039",  # a column named through USING (...) AS j
-        "sibling-clone-03",
-        "sibling-ctas-04",
-        "sibling-case-02",
-        "sibling-lateral-04",
-        "sibling-lateral-06",
-        "sibling-json-02",
-        "sibling-long-04",
+    # The label takes ClickHouse's remote(...) for a local table. It is another server's, so it is a gap.
+    assert wrong(score, cases) == {
+        "edge-107": {
+            "missing_tables": ["inputs: raw.orders"],
+            "missing_edges": ["mart.x.amount <- raw.orders.amount"],
+        }
     }
 
 

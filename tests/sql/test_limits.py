@@ -115,6 +115,9 @@ def test_a_chain_that_recurses_without_brackets_does_not_crash(link):
         ("sqlite", 'INSERT INTO t SELECT "hunter2", * FROM s'),
         ("bigquery", "CREATE TABLE t AS SELECT JSON_VALUE(a, 'hunter2 ['), * FROM s"),
         ("tsql", "EXEC p @password = hunter2"),
+        ("tsql", ":connect host -U u -P hunter2"),
+        ("oracle", "CONNECT u/hunter2@host:4242/db"),
+        ("postgres", "\\c postgresql://u:hunter2@host/db"),
     ],
 )
 def test_no_literal_reaches_a_gap_or_a_log(dialect, sql, caplog):

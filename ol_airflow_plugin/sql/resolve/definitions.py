@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 
-from ..syntax.plans import Create, Name, Rename, Touch, Transfer
+from sqlglot import exp
+
+from ..syntax.plans import PARAMETER_VALUE, Create, Name, Rename, Touch, Transfer
 from .ledger import Ledger
 from .relations import GENERATED, NOTHING, Dataset, Field, Item, Relation, Wildcard
 from .scope import Scope
@@ -19,10 +21,14 @@ def trace_create(plan: Create, scope: Scope, ledger: Ledger) -> None:
         session.gaps[plan.gap] = None
     rows = _initial_rows(plan, scope)
     if plan.temporary or session.is_temporary(plan.table):
+        if plan.if_absent and session.has_temporary(plan.table):
+            return
         if not session.is_temporary(plan.table):
             ledger.forget_drop(session.place(plan.table).table)
         dataset = session.create_temporary(plan.table, rows)
-        if plan.is_view and plan.query and session.reads_temporary:
+        if plan.is_empty or (plan.query and _has_no_rows(plan.query)):
+            empty(dataset)
+        elif plan.is_view and plan.query and session.reads_temporary:
             session.follow(dataset, lambda: _initial_rows(plan, scope))
         return
     target = session.place(plan.table)
@@ -44,6 +50,19 @@ def trace_create(plan: Create, scope: Scope, ledger: Ledger) -> None:
     session.add(target)
 
 
+def _has_no_rows(query: exp.Expr) -> bool:
+    """LIMIT 0 and WHERE 1 = 0, the usual ways to copy only a table's columns."""
+    query = query.unnest()
+    limit, where = query.args.get("limit"), query.args.get("where")
+    if limit and limit.expression and limit.expression.name == "0":
+        return True
+    test = where.this.unnest() if where else None
+    if isinstance(test, exp.EQ) and test.this.is_int and test.expression.is_int:
+        sides = {test.this.name, test.expression.name}
+        return len(sides) > 1 and PARAMETER_VALUE not in sides
+    return isinstance(test, exp.Boolean) and not test.this
+
+
 def _initial_rows(plan: Create, scope: Scope) -> Relation:
     session = scope.session
     declared: list[Item] = [
@@ -52,15 +71,18 @@ def _initial_rows(plan: Create, scope: Scope) -> Relation:
     if plan.clone:
         return session.read(plan.clone).rows
     if plan.query is None:
-        template = columns_of(session.find(plan.like)) if plan.like else []
-        copied = [Field(name, NOTHING, type_) if name else Wildcard() for name, type_ in template]
+        for place, like in reversed(plan.like):
+            template = columns_of(session.find(like))
+            declared[place:place] = [
+                Field(name, NOTHING, type_) if name else Wildcard() for name, type_ in template
+            ]
         files = frozenset(session.read(file) for file in plan.files)
-        return Relation([*copied, *declared] or [Wildcard()], datasets=files)
+        return Relation(declared or [Wildcard()], datasets=files)
     rows = scope.query(plan.query)
     if plan.columns_by_name and not (scope.dialect.name == "clickhouse" and declared):
         return rows.with_items([*without(declared, frozenset(rows.index)), *rows.items])
     if plan.like:
-        return rows.with_items(positional(session.find(plan.like), None, rows.items))
+        return rows.with_items(positional(session.find(plan.like[0][1]), None, rows.items))
     rows = rows.renamed(plan.columns)
     separator = {"duckdb": "_", "sqlite": ":"}.get(scope.dialect.name)
     return _numbered(rows, separator) if separator else rows
@@ -101,6 +123,8 @@ def apply_touch(plan: Touch, session: Session, ledger: Ledger) -> None:
         if plan.column_changes:
             _change_columns(dataset, plan.column_changes)
             ledger.change_columns(dataset, plan.column_changes)
+        for column, after in plan.placements:
+            _place_column(dataset, column, after)
         if not dataset.temporary:
             output = ledger.drop(dataset) if plan.lifecycle == "DROP" else ledger.output(dataset)
             if plan.lifecycle:
@@ -125,6 +149,14 @@ def _change_columns(dataset: Dataset, changes: tuple[tuple[str | None, str | Non
             )
     if not dataset.temporary:
         set_columns(dataset, columns_of(dataset))
+
+
+def _place_column(dataset: Dataset, column: str, after: str | None) -> None:
+    field, before = dataset.rows.known(column), dataset.rows.known(after) if after else None
+    if field and field is not before and (before or not after):
+        items = [item for item in dataset.rows.items if item is not field]
+        items.insert(items.index(before) + 1 if before else 0, field)
+        dataset.rows = dataset.rows.with_items(items)
 
 
 def apply_rename(plan: Rename, session: Session, ledger: Ledger) -> None:

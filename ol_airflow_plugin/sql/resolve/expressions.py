@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from functools import reduce
 
 from sqlglot import exp
 
 from ..dialects import word_set
 from ..result import Subtype
 from ..syntax.plans import PLAIN_CALL
-from .relations import NOTHING, Field, Item, Origin, Origins, combined, derived, every_origin
+from .relations import DIRECT_RANK, NOTHING, Field, Item, Origin, Origins, combined, derived, every_origin
 from .scope import Scope
 from .stars import expand_star, is_star
-from .structs import member, united
+from .structs import either, element_of, member
 
 # A part of an expression, and how it bears on the whole.
 Part = tuple[exp.Expr, Subtype]
@@ -30,7 +29,19 @@ _KEEP_MEMBERS = (
     exp.IgnoreNulls,
     exp.ArrayUniqueAgg,
     exp.Explode,
+    exp.Window,
+    exp.Filter,
+    exp.Max,
+    exp.Min,
+    exp.ArgMax,
+    exp.ArgMin,
+    exp.First,
+    exp.Last,
+    exp.FirstValue,
+    exp.LastValue,
 )
+_JSON_PICKS = (exp.JSONExtract, exp.JSONExtractScalar)
+_PICKS = (*_JSON_PICKS, exp.Bracket, exp.StructExtract, exp.Dot, exp.Anonymous)
 _PAIRS = re.compile(r"(jsonb?_)?each(_text)?")
 _HASH = re.compile(
     r"md[245](digest|number\w*|_\w+)?|halfmd5|sha\d*(digest|_\w+)?|\w*hash(\d+(_\w+)?|_?agg|bytes|text\w*)?"
@@ -76,7 +87,50 @@ def trace_field(node: exp.Expr, scope: Scope) -> Field:
         return _column(node, path, scope)
     if isinstance(node, exp.Dot) and isinstance(node.expression, exp.Identifier):
         return member(trace_field(node.this, scope), [scope.name_of(node.expression)])
-    return Field(None, trace(node, scope), members=_members(node, scope))
+    if picked := _picked(node, scope):
+        return picked
+    if query := _struct_query(node):
+        rows = scope.query(query)
+        scope.datasets |= rows.datasets
+        items = [
+            i._replace(origins=derived(i.origins, "TRANSFORMATION") | rows.influences) for i in rows.items
+        ]
+        return Field(None, every_origin(items), members=tuple(items))
+    origins, members = trace(node, scope), _members(node, scope)
+    if members and not isinstance(node, (exp.Struct, exp.Tuple, exp.Array)):
+        # What chose the struct, such as a condition or a sort key, bears on each member.
+        own = {origin[:2] for item in members for origin in item.origins}
+        choosers = frozenset(o for o in origins if o[2] not in DIRECT_RANK and o[:2] not in own)
+        members = tuple(i._replace(origins=i.origins | choosers) for i in members)
+    return Field(None, origins, members=members)
+
+
+def _struct_query(node: exp.Expr) -> exp.Expr | None:
+    """The query of `(SELECT AS STRUCT ...)` or `ARRAY(SELECT AS STRUCT ...)`."""
+    if isinstance(node, exp.Array) and len(node.expressions) == 1:
+        node = node.expressions[0]
+    node = node.this if isinstance(node, exp.Subquery) else node
+    return node if isinstance(node, exp.Select) and node.text("kind").upper() == "STRUCT" else None
+
+
+def _picked(node: exp.Expr, scope: Scope) -> Field | None:
+    """`s['a']`, `s:a`, `struct_extract(s, 'a')` or `t.1`, where the query built the column's struct."""
+    if isinstance(node, _JSON_PICKS) and isinstance(node.expression, exp.JSONPath):
+        step = next(iter(node.expression.expressions[1:]), None)
+        is_key = isinstance(step, exp.JSONPathKey) and isinstance(step.this, str) and not node.expressions
+        whole, key = node.this, exp.Literal.string(step.this) if step and is_key else None
+    elif isinstance(node, (exp.StructExtract, exp.Dot)):
+        whole, key = node.this, node.expression
+    elif isinstance(node, exp.Bracket) and node.expressions and node.expressions[0].is_string:
+        whole, key = node.this, node.expressions[0]
+    elif isinstance(node, exp.Anonymous) and node.name == "tupleElement" and len(node.expressions) == 2:
+        whole, key = node.expressions
+    else:
+        return None
+    if not isinstance(key, exp.Literal) or not column_path(whole, scope):
+        return None
+    struct = trace_field(whole, scope)
+    return member(struct, [key.name])._replace(name=None) if struct.members else None
 
 
 def _column(node: exp.Expr, path: list[str], scope: Scope) -> Field:
@@ -92,14 +146,19 @@ def _members(node: exp.Expr, scope: Scope) -> tuple[Item, ...]:
         node = node.this
     if isinstance(node, exp.Column) and not is_star(node):
         return trace_field(node, scope).members
-    if isinstance(node, exp.Array) and node.expressions:
-        first, *others = (_members(element, scope) for element in node.expressions)
-        if not all(len(other) == len(first) for other in others):
-            return ()
-        return tuple(reduce(united, column) for column in zip(first, *others, strict=True))
+    if isinstance(node, (exp.Array, exp.If, exp.Case, exp.Coalesce)):
+        choices = [choice for choice in _choices(node) if choice and not isinstance(choice, exp.Null)]
+        first = _members(choices[0], scope) if choices else ()
+        return first and either([first, *(_members(choice, scope) for choice in choices[1:])])
+    if isinstance(node, exp.Cast) and node.to.is_type("struct", "array"):
+        return _cast_members(node, scope)
+    if function_name(node) in ("arrayszip", "arrays_zip"):
+        arrays = [trace_field(array, scope) for array in node.expressions]
+        return tuple(element_of(array)._replace(name=array.name) for array in arrays)
     if _PAIRS.fullmatch(function_name(node)):
         return tuple(Field(name, trace(node, scope)) for name in ("key", "value"))
-    if not isinstance(node, (exp.Struct, exp.Tuple)) or any(map(is_star, node.expressions)):
+    is_struct = isinstance(node, (exp.Struct, exp.Tuple)) or function_name(node) in ("row", "tuple")
+    if not is_struct or any(map(is_star, node.expressions)):
         return ()
     members = []
     for part in node.expressions:
@@ -108,6 +167,32 @@ def _members(node: exp.Expr, scope: Scope) -> tuple[Item, ...]:
         name = scope.name_of(part.this) if is_named else field.name
         members.append(Field(name, derived(field.origins, "TRANSFORMATION"), members=field.members))
     return tuple(members)
+
+
+def _choices(node: exp.Expr) -> list[exp.Expr | None]:
+    if isinstance(node, exp.Case):
+        return [*(branch.args["true"] for branch in node.args["ifs"]), node.args.get("default")]
+    if isinstance(node, exp.If):
+        return [node.args.get("true"), node.args.get("false")]
+    return [node.this, *node.expressions]
+
+
+def _cast_members(node: exp.Cast, scope: Scope) -> tuple[Item, ...]:
+    """A struct type names the members by position. DuckDB matches those that have names by name."""
+    members, type_ = _members(node.this, scope), node.to
+    if type_.is_type("array") and type_.expressions:
+        type_ = type_.expressions[0]
+    names = [scope.name_of(column) for column in type_.expressions if isinstance(column, exp.ColumnDef)]
+    fields = [item for item in members if isinstance(item, Field)]
+    if (
+        scope.dialect.name == "duckdb"
+        and isinstance(node.this, (exp.Struct, exp.Column))
+        and {f.name for f in fields} == set(names)
+    ):
+        return members
+    if not len(names) == len(fields) == len(members):
+        return ()
+    return tuple(field._replace(name=name) for field, name in zip(fields, names, strict=True))
 
 
 def function_name(node: exp.Expr) -> str:
@@ -134,6 +219,8 @@ def _whole(node: exp.Expr, scope: Scope) -> Origins | None:
         return _column(node, path, scope).origins
     if isinstance(node, exp.Dot) and isinstance(node.expression, exp.Identifier):
         return trace_field(node, scope).origins
+    if isinstance(node, _PICKS) and (picked := _picked(node, scope)):
+        return picked.origins
     if isinstance(node, exp.Exists) and isinstance(node.this, exp.Query):
         rows = scope.query(node.this)
         scope.datasets |= rows.datasets
@@ -268,11 +355,22 @@ def _method_parts(node: exp.Dot, scope: Scope) -> Iterator[Part]:
         receiver = receiver.this
     if not isinstance(receiver, exp.Identifier):
         yield node.this, "TRANSFORMATION"
+    elif _is_lambda_parameter(receiver):
+        return
     elif scope.dialect.name in ("duckdb", "tsql") and (
         scope.known(receiver.name) or scope.source([receiver.name])
     ):
         parts = [part.copy() for part in (receiver, *identifiers)]
         yield exp.Column(**dict(zip(("this", "table"), reversed(parts), strict=False))), "TRANSFORMATION"
+
+
+def _is_lambda_parameter(name: exp.Expr) -> bool:
+    function = name.find_ancestor(exp.Lambda)
+    while function and name.name.lower() not in (
+        parameter.name.lower() for parameter in function.expressions
+    ):
+        function = function.find_ancestor(exp.Lambda)
+    return function is not None
 
 
 def _membership_parts(node: exp.In, scope: Scope) -> Iterator[Part]:

@@ -114,11 +114,11 @@ def _select(select: exp.Select, scope: Scope) -> Relation:
     scope.windows = {window.name.lower(): window for window in args.get("windows") or ()}
     for outer in reversed(list(scope.outward())):
         for name, value in outer.constants.items():
-            scope.define_later(name, value, trace)
+            scope.define_later(name, value, trace_field)
     if scope.dialect.name in ("spark", "databricks") and args.get("group"):
         for key in args["group"].expressions:  # grouping by time windows makes a column of that name
             if function_name(key) in ("window", "session_window"):
-                scope.define_later(function_name(key), key, trace)
+                scope.define_later(function_name(key), key, trace_field)
     where = args.get("where")
     where_sees_aliases = scope.dialect.lateral_aliases or scope.dialect.name == "sqlite"
     if where and not where_sees_aliases:

@@ -136,6 +136,9 @@ class Relation:
         fields = [Field(*pair) for pair in zip(names, by_position(self.items, len(names)), strict=True)]
         if any(isinstance(item, Wildcard) for item in self.items[: len(names)]):
             return self.with_items(fields)
+        for index, item in enumerate(self.items[: len(names)]):
+            if isinstance(item, Field) and item.members:
+                fields[index] = fields[index]._replace(members=item.members)
         return self.with_items([*fields, *self.items[len(names) :]])
 
 

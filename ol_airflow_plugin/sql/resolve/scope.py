@@ -16,7 +16,6 @@ from .relations import (
     Field,
     Item,
     Origin,
-    Origins,
     Relation,
     Wildcard,
     derived,
@@ -59,7 +58,7 @@ class Source(NamedTuple):
     is_aliased: bool = False
     element: Field | None = None  # for an unnested array, what its alias stands for
     unlisted: Relation | None = None  # columns that can be named, but are not part of *
-    spelling: str = ""  # of its alias, where two differ only in case
+    spelling: str = ""  # of its alias or name, where two differ only in case
 
 
 class Scope:
@@ -115,12 +114,12 @@ class Scope:
         """Where names fold, "Orders" does not hide the table orders."""
         return name if self.dialect.folds_to and self.dialect.case_sensitive_tables else name.lower()
 
-    def define_later(self, name: str, value: exp.Expr, trace: Callable[[exp.Expr, Scope], Origins]) -> None:
+    def define_later(self, name: str, value: exp.Expr, trace: Callable[[exp.Expr, Scope], Field]) -> None:
         """An alias that is traced when it is first used. Inside its own value, the name is a column's."""
 
         def define() -> Field:
             del self.later_aliases[self.alias_key(name)]
-            field = self.aliases[self.alias_key(name)] = Field(name, trace(value, self))
+            field = self.aliases[self.alias_key(name)] = trace(value, self)._replace(name=name, type="")
             return field
 
         self.later_aliases[self.alias_key(name)] = define
@@ -173,7 +172,8 @@ class Scope:
         wanted = tuple(part.lower() for part in qualifier)
         found = [s for s in self._by_name.get(wanted[-1], ()) if s.name[-len(wanted) :] == wanted]
         exact = [source for source in found if source.spelling == qualifier[-1]]
-        return exact or [source for source in found if source.is_aliased] or found
+        found = exact or found
+        return [source for source in found if source.is_aliased] or found
 
     def source(self, qualifier: Sequence[str]) -> Source | None:
         return next((found[0] for scope in self.outward() if (found := scope.sources_named(qualifier))), None)

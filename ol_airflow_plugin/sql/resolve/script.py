@@ -95,6 +95,8 @@ def _trace(plan: plans.Plan, scope: Scope, ledger: Ledger) -> Relation:
         session.end_transaction()
     elif plan.gap:
         session.gaps[plan.gap] = None
+        if plan.temporary:  # else a later read would take it for a permanent table
+            session.create_unknown(plan.temporary, "was made by a statement that is not understood")
     return Relation()
 
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from ..dialects import word_set
+from ..syntax.fragments import spelling_of
 from ..syntax.plans import PLAIN_CALL
 from .expressions import function_name, trace, trace_field
 from .relations import Field, Item, Relation, Wildcard, derived, every_origin
@@ -18,9 +19,15 @@ from .table_functions import generated_columns
 # sqlglot merges many spellings of a function into one node. These have only one.
 _NAMED_AS_WRITTEN = word_set(
     "abs avg coalesce concat count greatest lag lead least length lower max md5 min nullif rank round "
-    "sum upper case extract"
+    "sum upper case extract array exists substring"
 )
-_RESPELT = {"arrayagg": "array_agg", "rownumber": "row_number", "denserank": "dense_rank"}
+_RESPELT = {
+    "arrayagg": "array_agg",
+    "rownumber": "row_number",
+    "denserank": "dense_rank",
+    "groupconcat": "string_agg",
+    "attimezone": "timezone",
+}
 _GENERATORS = (exp.Explode, exp.Unnest, exp.Inline, exp.Stack)
 
 
@@ -29,7 +36,7 @@ def select_list(nodes: Sequence[exp.Expr], scope: Scope) -> list[Item]:
     if scope.dialect.name == "clickhouse":  # an alias can be used before it is given
         for node in nodes:
             if isinstance(node, exp.Alias):
-                scope.define_later(node.alias, node.this, trace)
+                scope.define_later(node.alias, node.this, trace_field)
     items: list[Item] = []
     for node in nodes:
         produced = _select_item(node, scope)
@@ -109,7 +116,7 @@ def _implicit_name(value: exp.Expr, scope: Scope) -> str | None:
     is_postgres = scope.dialect.name in ("postgres", "redshift")
     wrappers: tuple[type[exp.Expr], ...] = ()
     if is_postgres:
-        wrappers = (exp.Cast, exp.Window, exp.Filter, exp.Bracket, exp.Collate)
+        wrappers = (exp.Cast, exp.Window, exp.Filter, exp.Bracket, exp.Collate, exp.WithinGroup)
     elif scope.dialect.name in ("spark", "databricks"):
         wrappers = (exp.Cast,)
     while isinstance(value, (exp.Paren, *wrappers)):
@@ -124,6 +131,10 @@ def _implicit_name(value: exp.Expr, scope: Scope) -> str | None:
     if isinstance(value, exp.Dot) and isinstance(value.expression, exp.Identifier):
         return scope.name_of(value.expression)
     name = function_name(value).removeprefix(PLAIN_CALL)
-    if is_postgres and name in _RESPELT:
-        return _RESPELT[name]
+    if is_postgres and isinstance(value, exp.Func) and (written := spelling_of(value)):
+        return written.lower().removeprefix(PLAIN_CALL)
+    if is_postgres and isinstance(value, exp.Trim):
+        return {"LEADING": "ltrim", "TRAILING": "rtrim"}.get(value.text("position").upper(), "btrim")
+    if is_postgres and value.key in _RESPELT:
+        return "listagg" if (scope.dialect.name, name) == ("redshift", "groupconcat") else _RESPELT[value.key]
     return name if is_postgres and (isinstance(value, exp.Anonymous) or name in _NAMED_AS_WRITTEN) else None

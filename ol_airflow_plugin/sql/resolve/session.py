@@ -109,8 +109,7 @@ class Session:
         if temporary_key in self._temporary:
             return self._temporary[temporary_key]
         if self.is_temporary(name):
-            cause = f"temporary table {name[-1]} was filled outside this text"
-            return self.create_temporary(name, Relation([Wildcard(origins=unknown(cause))], unknown(cause)))
+            return self.create_unknown(name, "was filled outside this text")
         candidates = self._candidates(name)
         table = next((table for table in candidates if self._exists(table)), None)
         if table is None and len(name) == 1 and self.dialect.name == "postgres" and name[0].startswith("pg_"):
@@ -197,6 +196,13 @@ class Session:
         dataset.rows = Relation(rows.items, rows.influences, rows.datasets, dataset)
         self._temporary[self._temporary_key(name)] = dataset
         return dataset
+
+    def create_unknown(self, name: Name, reason: str) -> Dataset:
+        cause = unknown(f"temporary table {name[-1]} {reason}")
+        return self.create_temporary(name, Relation([Wildcard(origins=cause)], cause))
+
+    def has_temporary(self, name: Name) -> bool:
+        return self._temporary_key(name) in self._temporary
 
     def remove(self, dataset: Dataset) -> None:
         if dataset.temporary:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from ..syntax.plans import File, Name
+from ..syntax.plans import JOIN_ALIAS, File, Name
 from .expressions import trace, trace_field, trace_optional
 from .pivots import matched, pivoted
 from .relations import NOTHING, Dataset, Field, Item, Relation, derived, unknown
@@ -19,6 +19,7 @@ _NOT_TABLES: dict[str, set[Name]] = {
     "snowflake": {("dual",)},
     "clickhouse": {("system", "one"), ("system", "numbers")},
 }
+_COMMA_BINDS_LAST = ("postgres", "redshift", "mysql", "duckdb", "oracle", "trino")
 _NAMED = (exp.Identifier, exp.Dot)
 
 
@@ -54,10 +55,14 @@ def _add_joins(owner: exp.Expr, scope: Scope) -> None:
     # sqlglot hangs lateral views on the SELECT, even those that were written before a join.
     laterals = list(owner.args.get("laterals") or ())
     joins = owner.args.get("joins") or ()
+    start = 0  # of the columns since the last comma
     for join in joins:
         while laterals and _offset(laterals[0]) < _offset(join):
             add_source(laterals.pop(0), scope)
-        _join(join, scope)
+        is_comma = not any(join.args.get(key) for key in ("on", "using", "kind", "side", "method"))
+        if is_comma and scope.dialect.name in _COMMA_BINDS_LAST:
+            start = len(scope.items)
+        _join(join, start, scope)
         for pivot in join.args.get("pivots") or ():
             _reshape(scope, pivoted(pivot, scope), pivot)
     for lateral in laterals:
@@ -76,7 +81,7 @@ def _reshape(scope: Scope, rows: Relation, operator: exp.Expr) -> None:
     scope.replace_items(rows.items)
 
 
-def _join(join: exp.Expr, scope: Scope) -> None:
+def _join(join: exp.Expr, start: int, scope: Scope) -> None:
     kind, side = join.text("kind").upper(), join.text("side").upper()
     if kind == "ARRAY":
         _array_join([join.this, *join.expressions], scope)
@@ -84,14 +89,22 @@ def _join(join: exp.Expr, scope: Scope) -> None:
     count = len(scope.items)
     add_source(join.this, scope)
     names = [scope.name_of(column) for column in join.args.get("using") or ()]
+    alias = names.pop().removeprefix(JOIN_ALIAS) if names and names[-1].startswith(JOIN_ALIAS) else None
     is_natural = join.text("method").upper() == "NATURAL"
     if names or is_natural:
-        left, right = Relation(scope.items[:count]), Relation(scope.items[count:])
+        if not all(map(Relation(scope.items[start:count]).field, names)):
+            start = 0  # MySQL's JOIN without ON looks like a comma
+        left, right = Relation(scope.items[start:count]), Relation(scope.items[count:])
         if is_natural:
             names = [fields[0].name or key for key, fields in left.index.items() if key in right.index]
             if left.wildcards or right.wildcards:
                 scope.influences |= unknown("NATURAL JOIN needs the columns of its tables")
-        scope.replace_items(_merged(left, right, names, side, kind in ("SEMI", "ANTI"), scope))
+        merged = _merged(left, right, names, side, kind in ("SEMI", "ANTI"), scope)
+        scope.replace_items([*scope.items[:start], *merged])
+        if alias:
+            scope.add(
+                Source((alias.lower(),), Relation(merged[: len(names)]), is_aliased=True), in_star=False
+            )
     for key in ("on", "match_condition"):
         scope.influences |= trace_optional(join.args.get(key), scope, "JOIN")
     if kind in ("SEMI", "ANTI") and not names and scope.dialect.name != "clickhouse":
@@ -167,7 +180,9 @@ def _temporary_mark(identifier: exp.Expr) -> str:
 
 
 def _source(node: exp.Expr, scope: Scope) -> Source:
-    source = _plain_source(node, scope)._replace(spelling=_alias(node, scope)[0])
+    is_named = isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier)
+    spelling = _alias(node, scope)[0] or (scope.name_of(node.this) if is_named else "")
+    source = _plain_source(node, scope)._replace(spelling=spelling)
     for pivot in node.args.get("pivots") or ():
         inner = scope.child()
         inner.add(source)

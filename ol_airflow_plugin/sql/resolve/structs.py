@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from functools import reduce
 
 from .relations import Field, Item, Relation, Wildcard, derived, every_origin
 
@@ -31,7 +32,10 @@ def member(field: Field, path: Sequence[str]) -> Field:
     """A member of a stored struct counts as a transformation of the whole column."""
     for name in path:
         whole = Field(name, derived(field.origins, "TRANSFORMATION"))
-        field = Relation(members_of(field)).field(name) or whole
+        members = members_of(field)
+        is_position = name.isdecimal() and 0 < int(name[:9]) <= len(members)  # ClickHouse's t.1
+        found = members[int(name[:9]) - 1] if is_position else Relation(members).field(name)
+        field = found if isinstance(found, Field) else whole
     return field
 
 
@@ -41,6 +45,13 @@ def united(first: Item, other: Item) -> Item:
     if isinstance(first, Field) and isinstance(other, Field) and len(first.members) == len(other.members) > 0:
         return first._replace(origins=both.origins, members=tuple(map(united, first.members, other.members)))
     return both
+
+
+def either(choices: Sequence[Sequence[Item]]) -> tuple[Item, ...]:
+    """The members of a struct that is one of several. Empty unless they all have the same shape."""
+    if not choices or any(len(choice) != len(choices[0]) for choice in choices):
+        return ()
+    return tuple(reduce(united, column) for column in zip(*choices, strict=True))
 
 
 def _element_type(type_: str) -> str:

@@ -81,11 +81,29 @@ def _returned(call: exp.Expr, name: str, alias: str, listed: int, scope: Scope) 
         return [Field(column, origins) for column in names + [""] * (listed - len(names))]
     if isinstance(call, exp.Inline) and (members := members_of(element_of(trace_field(call.this, scope)))):
         return members
+    if isinstance(call, exp.Explode) and (entry := _entry(call.this, scope)):
+        return [Field("pos", NOTHING)] * isinstance(call, exp.Posexplode) + [*entry]
+    if listed == 1 and type(call) in (exp.Explode, exp.ExplodeOuter):
+        return [Field(None, origins, members=trace_field(call.this, scope).members)]
     if listed:
         return [Field(None, origins)] * listed
     if scope.dialect.name in ("postgres", "redshift") and _BUILT_IN.fullmatch(name) and "record" not in name:
         return [Field(alias or name, origins)]  # a function of one column names it after its alias
     return [Wildcard(origins=origins, is_fallback=bool(_BUILT_IN.fullmatch(name)))]
+
+
+def _entry(node: exp.Expr, scope: Scope) -> list[Field]:
+    """The key and value of a map that is built in place. Empty for anything else."""
+    parts = (
+        [node.args.get(key) for key in ("keys", "values")] if isinstance(node, (exp.Map, exp.VarMap)) else []
+    )
+    if not all(parts):
+        return []
+    return [
+        Field(name, trace(part, scope, "TRANSFORMATION"))
+        for name, part in zip(_KEY_VALUE, parts, strict=False)
+        if part
+    ]
 
 
 def _stacked(call: exp.Expr, width: int, scope: Scope) -> list[Item]:
@@ -103,12 +121,18 @@ def generated_columns(call: exp.Expr, width: int, scope: Scope) -> list[Item]:
     """The columns of a generator in a select list, such as `explode(m) AS (k, v)`."""
     if isinstance(call, exp.Stack):
         return _stacked(call, width, scope)
+    if isinstance(call, (exp.Explode, exp.Inline)):
+        items = _returned(call, function_name(call), "", width, scope)
+        if len(items) == width:
+            return items
     return [Field(None, trace(call, scope, "TRANSFORMATION"))] * width
 
 
 def _unnest(call: exp.Expr, alias: str, columns: list[str], scope: Scope) -> Source:
     arrays = [trace_field(a, scope) for a in (call.expressions if isinstance(call, exp.Unnest) else [call])]
     elements = [element_of(array) for array in arrays]
+    if len(columns) > 1 and len(call.expressions) == 1:
+        elements = _entry(call.expressions[0], scope) or elements
     everything = NOTHING.union(*(element.origins for element in elements))
     offset = call.args.get("offset")
     offset_name = scope.name_of(offset) if isinstance(offset, exp.Expr) else "ordinality"

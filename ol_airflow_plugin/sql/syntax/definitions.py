@@ -1,26 +1,22 @@
-"""Reads CREATE, ALTER, DROP, TRUNCATE and the statements that rename tables."""
+"""Reads CREATE, DROP, TRUNCATE and the other statements that make or remove whole tables."""
 
 from __future__ import annotations
 
 from ..dialects import word_set
 from .cursor import Cursor, Unreadable, find, key_at, split, starts_query, top_level
 from .fragments import Fragments
-from .inserts import read_assignments
 from .lexer import QUOTED, STRING, SYMBOL, WORD, Token, words
 from .plans import (
     DYNAMIC_SQL,
-    Action,
-    Change,
+    UNNAMED_TABLES,
     Create,
     Inert,
     Insert,
     InsertTarget,
     Name,
     Plan,
-    Rename,
     Several,
     Touch,
-    Transfer,
 )
 from .transfers import option_files
 
@@ -33,8 +29,10 @@ _OTHER_OBJECTS = word_set(
     "STAGE STREAM PIPE FORMAT WAREHOUSE EXTENSION POLICY PUBLICATION RULE STATISTICS SECRET SYNONYM "
     "MODEL SERVER DICTIONARY INTEGRATION TAG VOLUME LOGIN TABLESPACE SHARE AGGREGATE CAST NAMESPACE"
 )
+CONTAINERS = word_set("SCHEMA DATABASE CATALOG NAMESPACE")
 _CONSTRAINTS = word_set("CONSTRAINT PRIMARY FOREIGN UNIQUE CHECK FULLTEXT SPATIAL")
 _INDEXES = word_set("KEY INDEX PROJECTION PERIOD EXCLUDE")
+_INDEX_WORDS = word_set("TYPE FOR USING CLUSTERED NONCLUSTERED COLUMNSTORE")
 # What marks a column that takes no value from an INSERT without a column list.
 _GENERATED = {
     "tsql": word_set("IDENTITY AS"),
@@ -63,7 +61,8 @@ def read_create(cursor: Cursor, fragments: Fragments) -> Plan:
     modifiers = set()
     while cursor.key not in ("TABLE", "VIEW"):
         if cursor.key in _OTHER_OBJECTS:
-            return Inert()
+            is_clone = cursor.key in CONTAINERS and find(cursor.tokens, ("CLONE",)) < len(cursor.tokens)
+            return Inert(gap=UNNAMED_TABLES if is_clone else None)
         modifiers.add(cursor.next().key)
     is_view = cursor.next().key == "VIEW"
     if cursor.take("LOG", "ON") or (cursor.key == "FUNCTION" and cursor.peek() not in ("(", ".", "AS")):
@@ -79,9 +78,10 @@ def read_create(cursor: Cursor, fragments: Fragments) -> Plan:
         columns_by_name=not is_view and cursor.dialect.name in ("mysql", "clickhouse"),
     )
     tokens = cursor.rest()
-    start = _start_of_query(tokens, cursor.dialect.name == "mysql")
+    start = start_of_query(tokens, cursor.dialect.name == "mysql")
     if start < len(tokens):
-        plan = plan._replace(query=fragments.query(_without_tail(tokens[start:])))
+        is_empty = [token.key for token in tokens[-2:]] == ["NO", "DATA"]
+        plan = plan._replace(query=fragments.query(_without_tail(tokens[start:])), is_empty=is_empty)
         if "RECURSIVE" in modifiers and cursor.dialect.name != "snowflake":
             name = [Token(QUOTED, plan.table[-1])]
             cte = [*words("WITH RECURSIVE"), *name, *tokens[:start], *words("("), *tokens[start:]]
@@ -91,7 +91,20 @@ def read_create(cursor: Cursor, fragments: Fragments) -> Plan:
     return _with_clauses(cursor.over(tokens[:start]), plan)
 
 
-def _start_of_query(tokens: list[Token], as_is_optional: bool) -> int:
+def temporary_name(cursor: Cursor) -> Name | None:
+    """What a CREATE TEMPORARY names, however unreadable the rest of it is."""
+    modifiers = {token.key for token in cursor.until(("TABLE", "VIEW"))}
+    if key_at(cursor.tokens, 0) != "CREATE" or modifiers.isdisjoint(_TEMPORARY):
+        return None
+    try:
+        cursor.next()
+        cursor.take("IF", "NOT", "EXISTS")
+        return cursor.name()
+    except Unreadable:
+        return None
+
+
+def start_of_query(tokens: list[Token], as_is_optional: bool) -> int:
     for index, key in top_level(tokens):
         if key == "AS" and starts_query(tokens, index + 1):
             return index + 1
@@ -129,9 +142,10 @@ def _with_clauses(cursor: Cursor, plan: Create) -> Plan:
         elif cursor.key == "(":
             cursor.group()
         elif cursor.take("LIKE") or cursor.take("PARTITION", "OF"):
-            plan = plan._replace(like=cursor.name())
+            plan = plan._replace(like=((0, cursor.name()),))
         elif cursor.take("INHERITS"):
-            plan = plan._replace(like=cursor.over(cursor.group()).name())
+            parents = [(0, cursor.over(item).name()) for item in split(cursor.group())]
+            plan = plan._replace(like=(*parents, *plan.like))
         elif cursor.take("CLONE") or (cursor.peek() != "GRANTS" and is_first and cursor.take("COPY")):
             cursor.take_any(("AS", "OF"))
             return plan._replace(clone=cursor.name())
@@ -161,7 +175,7 @@ def _with_template(cursor: Cursor, plan: Create) -> Create:
     if cursor.take("EXECUTE"):
         return plan._replace(gap=DYNAMIC_SQL)
     if cursor.dialect.name == "clickhouse":
-        return plan._replace(like=cursor.name())
+        return plan._replace(like=((0, cursor.name()),))
     if not cursor.take_any(("INPUTFORMAT", "NODE", "EDGE", "FILETABLE")):
         raise Unreadable
     return plan
@@ -191,24 +205,24 @@ def _with_columns(cursor: Cursor, items: list[list[Token]], plan: Create) -> Cre
     for item in items:
         inner = cursor.over(item)
         if inner.take("LIKE"):
-            plan = plan._replace(like=inner.name())
-        elif _is_column(item):
+            plan = plan._replace(like=(*plan.like, (len(columns), inner.name())))
+        elif is_column(item):
             columns.append(inner.column())
             if find(item, _GENERATED.get(cursor.dialect.name, ()), 1) < len(item):
                 generated.append(columns[-1])
     return plan._replace(columns=tuple(columns), generated=tuple(generated))
 
 
-def _is_column(item: list[Token]) -> bool:
+def is_column(item: list[Token]) -> bool:
     if item[0].key in _INDEXES:  # `key varchar(10)` is a column, `KEY name (a)` is not
         opener = find(item, ("(",))
         if opener + 1 < len(item) and opener <= 2 and item[opener + 1].kind in (WORD, QUOTED):
             return item[opener + 1].key == "MAX"
-        return not any(token.key in ("TYPE", "FOR", "USING") for token in item[1:])
+        return not any(token.key in _INDEX_WORDS for token in item[1:])
     return item[0].key not in _CONSTRAINTS and item[0].kind != SYMBOL
 
 
-def _table_or_view(cursor: Cursor) -> tuple[bool, bool] | None:
+def table_or_view(cursor: Cursor) -> tuple[bool, bool] | None:
     """Whether it is a view and whether it is materialized. None for any other object."""
     modifiers = cursor.skip(_TABLE_MODIFIERS)
     kind = cursor.take_any(("TABLE", "TABLES", "VIEW"))
@@ -230,9 +244,11 @@ def _names(cursor: Cursor) -> tuple[Name, ...]:
 
 def read_drop(cursor: Cursor, _: Fragments) -> Plan:
     cursor.next()
-    found = _table_or_view(cursor)
+    found = table_or_view(cursor)
     if not found:
-        return Inert()
+        cascades = cursor.tokens[-1].key == "CASCADE" or cursor.dialect.name in ("mysql", "snowflake")
+        takes_tables = cursor.key == "DATABASE" or (cursor.key in CONTAINERS and cascades)
+        return Inert(gap=UNNAMED_TABLES if takes_tables else None)
     cursor.take("IF", "EMPTY")
     names = _names(cursor)
     if not cursor.done and cursor.key not in _DROP_OPTIONS:
@@ -240,11 +256,19 @@ def read_drop(cursor: Cursor, _: Fragments) -> Plan:
     return Touch("drop", names, "DROP", *found)
 
 
+def read_undrop(cursor: Cursor, _: Fragments) -> Plan:
+    cursor.next()
+    found = table_or_view(cursor)
+    if not found or cursor.key == "WITH":
+        return Inert(gap=UNNAMED_TABLES)
+    return Touch("other", (cursor.name(),), "CREATE", *found)
+
+
 def read_truncate(cursor: Cursor, _: Fragments) -> Plan:
     cursor.next()
     if cursor.key in ("DATABASE", "ALL") and cursor.peek() != ".":
-        return Inert(gap="changes tables that it does not name")
-    _table_or_view(cursor)
+        return Inert(gap=UNNAMED_TABLES)
+    table_or_view(cursor)
     cursor.take("IF", "EXISTS")
     names = _names(cursor)
     if not cursor.done and cursor.key not in _TRUNCATE_OPTIONS:
@@ -263,117 +287,9 @@ def read_refresh(cursor: Cursor, _: Fragments) -> Plan:
 def read_restore(cursor: Cursor, _: Fragments) -> Plan:
     cursor.next()
     if cursor.dialect.name not in ("databricks", "spark"):
-        return Inert(gap="changes tables that it does not name")
+        return Inert(gap=UNNAMED_TABLES)
     cursor.take("TABLE")
     return Touch("other", (cursor.name(),), "OVERWRITE")
-
-
-def read_rename(cursor: Cursor, _: Fragments) -> Plan:
-    """RENAME TABLE a TO b, c TO d; and ClickHouse's EXCHANGE TABLES a AND b."""
-    swap = cursor.next().key == "EXCHANGE"
-    if cursor.take_any(("USER", "DATABASE", "DICTIONARY", "DICTIONARIES")):
-        return Inert()
-    cursor.take_any(("TABLE", "TABLES", "OBJECT"))
-    cursor.take("IF", "EXISTS")
-    pairs: list[tuple[Name, Name]] = []
-    while not pairs or cursor.take(","):
-        old = cursor.name()
-        cursor.expect("AND" if swap else "TO")
-        pairs.append((old, cursor.name()))
-    return Rename(tuple(pairs), swap, keeps_schema=cursor.dialect.name not in ("mysql", "clickhouse"))
-
-
-def read_alter(cursor: Cursor, fragments: Fragments) -> Plan:
-    cursor.next()
-    if cursor.take("SCHEMA") and cursor.peek() == "TRANSFER":
-        (schema,) = cursor.name()
-        cursor.next()
-        cursor.take("OBJECT", "::")
-        moved = cursor.name()
-        return Rename(((moved, (schema, moved[-1])),))
-    found = _table_or_view(cursor)
-    if found is None:
-        return Inert()
-    start = cursor.position
-    name = cursor.name()
-    written = cursor.tokens[start : cursor.position]
-    if cursor.take("ON", "CLUSTER"):
-        cursor.next()
-    if found[0] and _start_of_query(cursor.tokens, False) < len(cursor.tokens):
-        return read_create(cursor.over(cursor.tokens), fragments)
-    if cursor.key in ("UPDATE", "DELETE"):
-        return _read_mutation(cursor, fragments, written)
-    return _read_move(cursor, name, found[0]) or Touch(
-        "alter", (name,), "ALTER", *found, column_changes=_column_changes(cursor)
-    )
-
-
-def _read_mutation(cursor: Cursor, fragments: Fragments, table: list[Token]) -> Change:
-    """ClickHouse's ALTER TABLE ... UPDATE and DELETE."""
-    is_update = cursor.next().key == "UPDATE"
-    assigned = cursor.until(("WHERE",))
-    cursor.expect("WHERE")
-    condition = fragments.expression(cursor.until(("SETTINGS", ",")))
-    if not is_update:
-        return Change("delete", fragments.from_clause(table), condition=condition)
-    if (partition := find(assigned, ("PARTITION",))) < len(assigned):
-        assigned = assigned[: partition - 1]
-    action = Action(read_assignments(cursor, assigned, fragments))
-    return Change("update", fragments.from_clause(table), condition=condition, actions=(action,))
-
-
-def _read_move(cursor: Cursor, name: Name, is_view: bool) -> Plan | None:
-    """The forms of ALTER TABLE that give rows another table's name."""
-    if cursor.done:
-        raise Unreadable
-    is_mysql = cursor.dialect.name == "mysql"
-    if cursor.key == "RENAME" and (cursor.peek() in ("TO", "AS") or (is_mysql and _is_bare_rename(cursor))):
-        cursor.next()
-        cursor.take_any(("TO", "AS"))
-        keeps_schema = not is_mysql and cursor.dialect.name != "snowflake"
-        return Rename(((name, cursor.name()),), keeps_schema=keeps_schema, is_view=is_view)
-    if cursor.take("SWAP", "WITH"):
-        return Rename(((name, cursor.name()),), swap=True, keeps_schema=False)
-    if cursor.take("SET", "SCHEMA"):
-        return Rename(((name, (*cursor.name(), name[-1])),), is_view=is_view)
-    verb = cursor.key
-    if verb not in ("APPEND", "REPLACE", "ATTACH", "EXCHANGE", "SWITCH", "MOVE"):
-        return None
-    rest = cursor.over(cursor.tokens[cursor.position :])
-    rest.until(("FROM", "TABLE") if verb != "SWITCH" else ("TO",))
-    if rest.done or (verb == "ATTACH" and cursor.dialect.name != "clickhouse"):
-        return None
-    rest.next()
-    other = rest.name()
-    if verb in ("SWITCH", "MOVE"):
-        return Transfer(other, (name,), by_name=True)
-    return Transfer(name, (other,), by_name=verb != "EXCHANGE")
-
-
-def _is_bare_rename(cursor: Cursor) -> bool:
-    return cursor.peek() not in ("COLUMN", "INDEX", "KEY")
-
-
-def _column_changes(cursor: Cursor) -> tuple[tuple[str | None, str | None], ...]:
-    changes: list[tuple[str | None, str | None]] = []
-    verb = None
-    for item in split(cursor.rest()):
-        inner = cursor.over(item)
-        verb = inner.take_any(("ADD", "DROP", "RENAME", "CHANGE", "ALTER", "MODIFY", "SET")) or verb
-        inner.skip(("COLUMN", "COLUMNS", "IF", "NOT", "EXISTS"))
-        if inner.done or inner.key in ("PARTITION", "DEFAULT", "ROW", "CLUSTERING", "SEARCH"):
-            continue
-        items = split(inner.group()) if inner.key == "(" else [inner.tokens[inner.position :]]
-        names = [cursor.over(i).column() for i in items if i[0].kind in (WORD, QUOTED) and _is_column(i)]
-        if verb == "ADD":
-            changes += [(None, name) for name in names]
-        elif verb == "DROP":
-            changes += [(name, None) for name in names]
-        elif verb in ("RENAME", "CHANGE") and names and len(items[0]) > 1 + (verb == "RENAME"):
-            inner.next()
-            if inner.take("TO") or (verb == "CHANGE" and inner.key not in ("TYPE", "COMMENT")):
-                changes.append((names[0], inner.column()))
-    return tuple(changes)
 
 
 def read_cache(cursor: Cursor, fragments: Fragments) -> Plan:
@@ -383,7 +299,7 @@ def read_cache(cursor: Cursor, fragments: Fragments) -> Plan:
         return Inert()
     name = cursor.name()
     tokens = cursor.rest()
-    start = _start_of_query(tokens, True)
+    start = start_of_query(tokens, True)
     if start == len(tokens):
         return Inert()
     return Create(name, is_view=True, temporary=True, query=fragments.query(tokens[start:]))

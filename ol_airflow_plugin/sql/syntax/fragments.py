@@ -15,7 +15,7 @@ from ..limits import MAX_NESTING, LimitExceeded
 from .cursor import Unreadable, enclosed, key_at
 from .depth import nesting, with_stack_for
 from .lexer import NUMBER, PARAMETER, QUOTED, STAGE, STRING, WORD, Token, words
-from .plans import UNKNOWN_NAME
+from .plans import PARAMETER_VALUE, UNKNOWN_NAME
 from .rewrites import simplified
 from .skim import skim
 
@@ -34,6 +34,13 @@ logging.getLogger("sqlglot").addFilter(lambda _record: not _parsing.get())
 @cache
 def _grammar(name: str) -> sqlglot.Dialect:
     return sqlglot.Dialect.get_or_raise(name)
+
+
+def spelling_of(call: exp.Expr) -> str:
+    """A function's name as it was written, if sqlglot kept its place. It merges synonyms into one node."""
+    text, place = call.root().meta.get("sql", ""), call.meta
+    name: str = text[place["start"] : place["end"] + 1] if "start" in place else ""
+    return name if name.isidentifier() else ""
 
 
 class Fragments:
@@ -80,7 +87,10 @@ class Fragments:
                 grammar = _grammar(name)
                 parser = grammar.parser(max_nodes=_SPARE_NODES + _NODES_PER_TOKEN * len(tokens))
                 try:
-                    return with_stack_for(len(tokens), partial(parser.parse, grammar.tokenize(sql), sql))[0]
+                    tree = with_stack_for(len(tokens), partial(parser.parse, grammar.tokenize(sql), sql))[0]
+                    if tree:
+                        tree.meta["sql"] = sql
+                    return tree
                 except Exception as error:  # sqlglot also lets IndexError and the like escape
                     if RecursionError in (type(error), type(error.__cause__), type(error.__context__)):
                         raise LimitExceeded("nested too deeply") from None
@@ -127,4 +137,4 @@ def _stand_in(tokens: list[Token], index: int) -> str:
     joins_right = following and not following.spaced and following.kind in (WORD, NUMBER)
     if before in ("FROM", "JOIN", ".") or key_at(tokens, index + 1) == "." or joins_left or joins_right:
         return UNKNOWN_NAME
-    return " 0"
+    return " " + PARAMETER_VALUE

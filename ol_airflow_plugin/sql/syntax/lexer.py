@@ -7,10 +7,11 @@ from functools import cache
 
 from ..dialects import Dialect, word_set
 from ..limits import MAX_CHARACTERS, MAX_TOKENS
+from . import client_commands
 
 WORD, QUOTED, STRING, NUMBER = "word", "quoted", "string", "number"
 PARAMETER, STAGE, SYMBOL = "parameter", "stage", "symbol"
-BATCH_END, BROKEN = "batch_end", "broken"
+BATCH_END, BROKEN, CLIENT = "batch_end", "broken", "client"
 
 # Each unclosed quote costs a scan to the end of the text.
 _MAX_UNCLOSED = 10
@@ -27,7 +28,7 @@ _BEFORE_A_VALUE = word_set(
 class Token:
     """`key` is what grammar matches on: a word in upper case, a symbol as it is, else empty.
 
-    The `text` of a string or a quoted name is its content.
+    The `text` of a string or a quoted name is its content, and that of a client command is its gap.
     """
 
     __slots__ = ("key", "kind", "spaced", "text")
@@ -93,6 +94,9 @@ def _pattern(dialect: Dialect) -> re.Pattern[str]:
     literal = rf"\s*(?:-?\d+(?:\.\d+)?|N?{plain_string}|(?i:NULL|TRUE|FALSE)|%s|\?)\s*"
     groups = {
         "comment": "|".join(rf"{start}[^\r\n]*" for start in dialect.line_comments),
+        "template_comment": r"\{#[^#]*#\}",
+        # MySQL runs what is inside these.
+        "version_comment": r"/\*M?!\d*|\*/(?!\*)" if name == "mysql" else None,
         "block_comment": r"/\*",
         # Long runs of constant rows or list members say nothing that the first one does not.
         "constant_rows": rf"(?:,\s*\({literal}(?:,{literal})*\)\s*){{8,500}}",
@@ -103,7 +107,7 @@ def _pattern(dialect: Dialect) -> re.Pattern[str]:
         STRING: "|".join(strings),
         QUOTED: "|".join(_quoted(quote, False) for quote in dialect.name_quotes),
         BATCH_END: batch_end and rf"{batch_end}(?=\r|\n|\Z)",
-        "client_command": r"(?<![^\r\n])\\[^\r\n]*" if name in ("postgres", "redshift") else None,
+        "client_command": client_commands.ANYWHERE.get(name),
         "delimiter": r"(?i:DELIMITER)[ \t]+\S+(?=[ \t]*(?:\r|\n|\Z))" if name == "mysql" else None,
         NUMBER: r"\d+(?:\.\d*)?(?:[eE][-+]?\d+)?(?!\w)",
         WORD: word,
@@ -134,13 +138,20 @@ class _Lexer:
         self.steps = 0
         self.unclosed = 0
         self.delimiter = ""
+        self.reads_commands = True
+        self.may_hold_rows = dialect.name == "postgres"
+        self.ended = 0  # how many tokens there were when a statement last ended
         self.runaways: dict[int, int] = {}  # quoted tokens that hold what looks like a statement's end
 
     def run(self) -> None:
         sql, append, match_at = self.sql, self.tokens.append, _pattern(self.dialect).match
         position, after_comment = 0, False
+        tokens = self.tokens
         while self.steps <= MAX_TOKENS and (match := match_at(sql, position)):
             self.steps += 1
+            if (not tokens or tokens[-1].key == ";") and (end := self._for_the_client(position)) > position:
+                position = end
+                continue
             kind = match.lastgroup or SYMBOL
             start, end = match.span(kind)
             spaced, position, after_comment = after_comment or start > position, end, False
@@ -165,6 +176,34 @@ class _Lexer:
                 position = self._irregular(kind, text, start, spaced)
                 after_comment = kind.endswith("comment")
 
+    def _for_the_client(self, position: int) -> int:
+        """Between two statements, pass a client's command or the rows of a COPY."""
+        if not self.reads_commands:
+            return position
+        if self.may_hold_rows:
+            keys, self.ended = [token.key for token in self.tokens[self.ended :]], len(self.tokens)
+            if "COPY" in keys[:2] and "STDIN" in keys:
+                end = client_commands.end_of_rows(self.sql, position)
+                self.may_hold_rows = end is not None
+                return end or position
+        pattern = client_commands.between_statements(self.dialect)
+        if pattern and (match := pattern.match(self.sql, position)):
+            self._client_command(match[1])
+            return match.end()
+        return position
+
+    def _client_command(self, line: str) -> None:
+        command, before = client_commands.read_command(line), len(self.tokens)
+        self.tokens += words(";")
+        if command.gap:
+            self.tokens += [Token(WORD, command.name), Token(CLIENT, command.gap), *words(";")]
+        elif command.sql and self.reads_commands:
+            inner = _Lexer(command.sql, self.dialect)
+            inner.reads_commands = False
+            inner.run()
+            self.tokens += inner.tokens + words(";")
+        self.steps += len(self.tokens) - before
+
     def _content(self, text: str) -> str:
         closer = text[-1]
         opened = text.index("[" if closer == "]" else closer)
@@ -180,9 +219,8 @@ class _Lexer:
             return self._break_statement(end)
         if kind.endswith("_quote"):
             return self._long_string(kind, text, end, spaced)
-        if kind == "client_command":  # psql's end with their line
-            self.tokens += [*words(";"), Token(BROKEN, ""), *words(";")]
-            self.steps += 2
+        if kind == "client_command":
+            self._client_command(text)
         elif kind == "constant_list":
             self.tokens += words("IN ( NULL )")
         elif kind == "operator_or_parameter":

@@ -12,8 +12,13 @@ if TYPE_CHECKING:
 Name = tuple[str, ...]
 # Stands for a name that is only known at run time, such as a bind parameter or a template field.
 UNKNOWN_NAME = "_unknown_name_"
+# Stands for a bind parameter: a number that is no position, and not the 0 of `LIMIT 0`.
+PARAMETER_VALUE = "00"
 # Put before a function's name so that sqlglot takes its arguments as they come.
 PLAIN_CALL = "_plain_"
+# Put before the alias of `USING (a) AS j`, which then passes through sqlglot as one more column.
+JOIN_ALIAS = "_join_alias_"
+UNNAMED_TABLES = "changes tables that it does not name"
 DYNAMIC_SQL = "runs dynamic SQL"
 PROCEDURE_CALL = "calls a procedure, whose body is not known"
 
@@ -28,6 +33,7 @@ class Inert(NamedTuple):
     kind: StatementKind = "other"
     gap: str | None = None
     savepoint: str | None = None
+    temporary: Name | None = None  # the temporary table that an unreadable statement creates
 
 
 class Read(NamedTuple):
@@ -110,7 +116,8 @@ class Create(NamedTuple):
     generated: tuple[str, ...] = ()  # those of the columns that a write by position passes over
     columns_by_name: bool = False  # the query's columns join the listed ones, and are not renamed
     query: exp.Expr | None = None
-    like: Name | None = None
+    like: tuple[tuple[int, Name], ...] = ()  # each with the number of listed columns before it
+    is_empty: bool = False  # the query gives only the columns
     clone: Name | None = None
     files: tuple[File, ...] = ()
     gap: str | None = None
@@ -138,6 +145,8 @@ class Touch(NamedTuple):
     materialized: bool = False
     # Pairs of old and new name, with None for a column that is added or dropped.
     column_changes: tuple[tuple[str | None, str | None], ...] = ()
+    # Columns that move, each with the one that it then follows, or None to come first.
+    placements: tuple[tuple[str, str | None], ...] = ()
 
 
 class Rename(NamedTuple):

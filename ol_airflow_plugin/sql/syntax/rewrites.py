@@ -7,7 +7,7 @@ from collections.abc import Callable
 from ..dialects import Dialect
 from .cursor import Cursor, closing, enclosed, key_at, split, starts_query
 from .lexer import NUMBER, PARAMETER, QUOTED, STRING, SYMBOL, WORD, Token, tokenize, words
-from .plans import PLAIN_CALL
+from .plans import JOIN_ALIAS, PLAIN_CALL
 
 # A rule looks at the token at an index. It returns what replaces the tokens from there up to an end.
 Rewrite = tuple[list[Token], int] | None
@@ -70,6 +70,41 @@ def _table_hint(tokens: list[Token], index: int, dialect: Dialect) -> Rewrite:
     return None
 
 
+def _with(tokens: list[Token], index: int, dialect: Dialect) -> Rewrite:
+    """BigQuery's WITH(a AS x, result), as a subquery. Elsewhere it may be a hint."""
+    if dialect.name != "bigquery" or (key_at(tokens, index + 1), key_at(tokens, index + 3)) != ("(", "AS"):
+        return _table_hint(tokens, index, dialect)
+    end = closing(tokens, index + 1)
+    *variables, result = split(simplified(tokens[index + 2 : end], dialect))
+    query = [*words("SELECT"), *result, *words("FROM ( SELECT NULL )")]
+    for name, _, *value in variables:
+        query += words(", LATERAL") + enclosed([*words("SELECT"), *value, *words("AS"), name])
+    return enclosed(query), end + 1
+
+
+def _json_default(tokens: list[Token], index: int, _: Dialect) -> Rewrite:
+    """DEFAULT 'a' ON EMPTY, NULL ON ERROR and the like, which sqlglot rejects in JSON_TABLE."""
+    end = index + 1
+    if tokens[index].key == "DEFAULT" and end < len(tokens) and tokens[end].kind in (STRING, NUMBER):
+        end += 1
+    is_clause = key_at(tokens, end) == "ON" and key_at(tokens, end + 1) in ("EMPTY", "ERROR")
+    return ([], end + 2) if is_clause and key_at(tokens, end + 2) not in (".", "=") else None
+
+
+def _bare_member_names(tokens: list[Token], index: int, dialect: Dialect) -> Rewrite:
+    """Spark's struct(a x), without AS."""
+    if dialect.name not in ("spark", "databricks") or key_at(tokens, index + 1) != "(":
+        return None
+    end, members = closing(tokens, index + 1), list[Token]()
+    for item in split(simplified(tokens[index + 2 : end], dialect)):
+        is_bare = len(item) > 1 and item[-1].kind in (WORD, QUOTED) and item[-1].key != "END"
+        if is_bare and item[-2].key != ")":  # only after a call or a plain column
+            is_plain = len(item) == 2 or item[-3].key == "."
+            is_bare = is_plain and item[-2].kind != SYMBOL and item[-2].key != "NOT"
+        members += words(",") + ([*item[:-1], *words("AS"), item[-1]] if is_bare else item)
+    return [tokens[index], *enclosed(members[1:])], end + 1
+
+
 def _json_arrow(tokens: list[Token], index: int, dialect: Dialect) -> Rewrite:
     """As an argument, `doc -> 'key'` would be read as a lambda, and the column lost."""
     if key_at(tokens, index + 1) != ">" or key_at(tokens, index + 2) == ">" or index + 2 >= len(tokens):
@@ -97,7 +132,8 @@ def _using(tokens: list[Token], index: int, dialect: Dialect) -> Rewrite:
     if dialect.name == "postgres" and key_at(tokens, index + 1) == "(":
         end = closing(tokens, index + 1) + 1
         if key_at(tokens, end) == "AS":  # an alias for the join's own columns
-            return tokens[index:end], end + 2
+            alias = Token(QUOTED, JOIN_ALIAS + tokens[end + 1].text)
+            return [*tokens[index : end - 1], *words(","), alias, *words(")")], end + 2
     is_culture = dialect.name == "tsql" and index + 1 < len(tokens) and tokens[index + 1].kind == STRING
     return ([], index + 2) if is_culture or key_at(tokens, index + 1) in ("<", ">") else None
 
@@ -274,13 +310,16 @@ _RULES: dict[str, Rule] = {
     "TRY_PARSE": _function_as("CAST", "tsql"),
     "USING": _using,
     "WINDOW": _qualifier,
-    "WITH": _table_hint,
+    "WITH": _with,
+    "STRUCT": _bare_member_names,
+    **dict.fromkeys(("DEFAULT", "NULL", "ERROR"), _json_default),
     **dict.fromkeys(("APPENDS", "CHANGES", "CLUSTER", "CLUSTERALLREPLICAS"), _table_argument),
     **dict.fromkeys(("SET", "DROP", "RENAME"), _pipe_operator),
     # sqlglot drops an argument of each of these.
     **dict.fromkeys(("DATE_BIN", "TIME_BUCKET", "ISNULL", "JSON_EXTRACT_PATH_TEXT"), _function_as(None)),
     **dict.fromkeys(("DATE", "TIMESTAMP"), _function_as(None, "mysql", "sqlite")),
     # Here the unit is a value, so it can be a column.
+    "DATE_PART": _function_as(None, "postgres"),
     **dict.fromkeys(
         ("DATE_TRUNC", "DATE_DIFF", "DATE_ADD"), _function_as(None, "postgres", "duckdb", "trino")
     ),

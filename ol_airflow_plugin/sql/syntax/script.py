@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from ..dialects import Dialect
 from ..limits import MAX_CHARACTERS, MAX_NESTING, MAX_TOKENS, SKIMMED_TOKENS, LimitExceeded
-from .cursor import CLOSERS, OPENERS
+from .cursor import CLOSERS, OPENERS, Cursor
+from .definitions import temporary_name
 from .depth import nesting, room_to_recurse
 from .fragments import Fragments
 from .lexer import BROKEN, SYMBOL, WORD, Token, tokenize
@@ -20,7 +21,6 @@ TOO_LONG = (
     f"the text is over {MAX_CHARACTERS:,} characters or {MAX_TOKENS:,} tokens: "
     f"only tables are reported, from its first {SKIMMED_TOKENS:,} tokens"
 )
-_UNREADABLE = Inert("unreadable", "the syntax is not understood")
 _CACHED_CHARACTERS = 200_000
 _EXCERPT_LENGTH = 80
 # What follows one of these can be a secret without being a literal.
@@ -90,7 +90,7 @@ def _is_empty_control(statement: Parsed) -> bool:
 
 def _parse_piece(piece: Piece, dialect: Dialect) -> Parsed:
     if not _is_well_formed(piece.tokens):
-        return Parsed(piece, _UNREADABLE)
+        return Parsed(piece, _unreadable(piece, dialect))
     depth = nesting(piece.tokens)
     if depth > MAX_NESTING:
         return tables_only(piece, dialect, f"nested more than {MAX_NESTING} levels deep")
@@ -100,14 +100,20 @@ def _parse_piece(piece: Piece, dialect: Dialect) -> Parsed:
     except LimitExceeded as limit:
         return tables_only(piece, dialect, str(limit))
     except Exception:  # mostly Unreadable, but no text may raise
-        return Parsed(piece, _UNREADABLE)
+        return Parsed(piece, _unreadable(piece, dialect))
+
+
+def _unreadable(piece: Piece, dialect: Dialect) -> Inert:
+    return Inert(
+        "unreadable", "the syntax is not understood", temporary=temporary_name(Cursor(piece.tokens, dialect))
+    )
 
 
 def tables_only(piece: Piece, dialect: Dialect, cause: str | None) -> Parsed:
     try:
         plan = read_piece(piece, Fragments(dialect, tables_only=True))
     except Exception:
-        plan = _UNREADABLE
+        plan = _unreadable(piece, dialect)
     return Parsed(piece, plan, tables_only=True, gap=cause and f"{cause}: only tables are reported")
 
 

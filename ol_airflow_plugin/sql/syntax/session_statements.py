@@ -104,7 +104,8 @@ def read_use(cursor: Cursor, _: Fragments) -> Plan:
         return Use(name[0], ("PUBLIC",))
     if dialect == "duckdb":
         return Use(either=name[0])
-    return Use(name[0]) if dialect in ("tsql", "redshift") else Use(schemas=name)
+    is_database = dialect in ("tsql", "redshift") or (dialect, kind) == ("postgres", "DATABASE")
+    return Use(name[0]) if is_database else Use(schemas=name)
 
 
 def read_set(cursor: Cursor, fragments: Fragments) -> Plan:

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from ..dialects import Dialect, word_set
 from ..limits import SKIMMED_TOKENS, LimitExceeded
 from .cursor import find, key_at
-from .lexer import BATCH_END, STRING, WORD, Token, tokenize
+from .lexer import BATCH_END, BROKEN, STRING, WORD, Token, tokenize
 from .tsql_batches import separate_statements
 
 _ROUTINES = word_set("PROCEDURE PROC FUNCTION TRIGGER EVENT TASK PACKAGE")
@@ -38,7 +38,7 @@ def _defines_routine(tokens: list[Token], start: int) -> bool:
         return False
     for index in range(start + 1, min(start + 12, len(tokens))):
         if tokens[index].key in _ROUTINES:
-            return True
+            return key_at(tokens, index + 1) != "TABLE"  # Snowflake's EVENT TABLE
         if tokens[index].key in _NOT_ROUTINES:
             break
     return False
@@ -57,6 +57,7 @@ class _Splitter:
         self.branches = 0
         self.guarded = False  # T-SQL: the next statement belongs to an IF, ELSE or WHILE
         self.declaring = False
+        self.prepared: dict[str, list[Token]] = {}
 
     def pieces(self, tokens: list[Token]) -> Iterator[Piece]:
         if self.dialect.name == "tsql":
@@ -64,8 +65,8 @@ class _Splitter:
         start = 0
         while start < len(tokens):
             if _defines_routine(tokens, start):
-                end = self._end_of_routine(tokens, start)
-                yield Piece(tokens[start:end], "routine")
+                end, is_closed = self._end_of_routine(tokens, start)
+                yield Piece(tokens[start:end] + ([] if is_closed else [Token(BROKEN, "")]), "routine")
             else:
                 end = start
                 while end < len(tokens) and tokens[end].key != ";":
@@ -73,15 +74,15 @@ class _Splitter:
                 yield from self._peel(tokens[start:end])
             start = end + 1
 
-    def _end_of_routine(self, tokens: list[Token], start: int) -> int:
-        """A routine's body is stored, not run, so its statements must stay inside it."""
+    def _end_of_routine(self, tokens: list[Token], start: int) -> tuple[int, bool]:
+        """A routine's body is stored, not run. One that never closes may have taken in other statements."""
         depth, awaits_body = 0, False
         is_package = any(token.key == "PACKAGE" for token in tokens[start : start + 5])
         whole_batch = self.dialect.name == "tsql" or is_package
         for index in range(start, len(tokens)):
             key = tokens[index].key
             if tokens[index].kind == BATCH_END:
-                return index
+                return index, True
             if key == "DECLARE" or (self.dialect.name == "oracle" and key in ("IS", "AS")):
                 awaits_body |= not depth
             elif key == "BEGIN" and _opens_block(tokens, index):
@@ -91,8 +92,8 @@ class _Splitter:
             elif key == "END" and key_at(tokens, index + 1) not in _CONTROL_ENDS:
                 depth -= 1
             elif key == ";" and depth <= 0 and not awaits_body and not whole_batch:
-                return index
-        return len(tokens)
+                return index, True
+        return len(tokens), whole_batch or (depth <= 0 and not awaits_body)
 
     def _piece(
         self, tokens: list[Token], role: Literal["statement", "condition", "loop", "declaration"]
@@ -169,7 +170,15 @@ class _Splitter:
             if not whole:
                 raise LimitExceeded
             return
-        yield self._piece(tokens, "statement")
+        yield self._piece(self._as_run(tokens), "statement")
+
+    def _as_run(self, tokens: list[Token]) -> list[Token]:
+        """EXECUTE stands for the statement that a PREPARE in this text spelt out."""
+        name = tokens[1].text.lower() if len(tokens) > 1 else ""
+        if tokens[0].key == "PREPARE":
+            body = tokens[find(tokens, ("AS", "FROM")) + 1 :]
+            self.prepared[name] = body if body and body[0].kind == WORD else []
+        return (tokens[0].key == "EXECUTE" and self.prepared.get(name)) or tokens
 
 
 def _quoted_block(tokens: list[Token]) -> str | None:

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 
+from sqlglot import exp
+
 from ..dialects import word_set
-from . import changes, definitions, inserts, session_statements, transfers
+from . import alterations, changes, definitions, inserts, session_statements, transfers
 from .cursor import Cursor, Unreadable, closing, find, key_at, starts_query, top_level
 from .fragments import Fragments
-from .lexer import QUOTED, STRING, WORD, Token, words
-from .plans import PROCEDURE_CALL, Create, Cte, File, Inert, Plan, Read, Several, Transfer, With
+from .lexer import CLIENT, QUOTED, STRING, WORD, Token, words
+from .plans import PLAIN_CALL, PROCEDURE_CALL, Create, Cte, File, Inert, Plan, Read, Several, Transfer, With
+from .run_ons import runs_into_a_write
 from .splitter import Piece
 
 _WRITES = word_set("INSERT UPDATE DELETE MERGE REPLACE")
@@ -18,14 +22,27 @@ _WITHOUT_LINEAGE = word_set(
     "DEALLOCATE DEFINE DENY DESC DESCRIBE DETACH DISCARD EXIT FETCH FLUSH FORCE FSCK GET GOTO GRANT "
     "INSTALL ITERATE KILL LEAVE LIST LISTEN LOCK LS MOVE MSCK NOTIFY NULL OPTIMIZE PRAGMA PREPARE "
     "PRINT PROMPT PURGE PUT RAISE RAISERROR REINDEX RELEASE REMOVE REORG REPAIR RESIGNAL REVOKE RM "
-    "SHOW SIGNAL SPOOL SYSTEM THROW UNCACHE UNDROP UNLISTEN UNLOCK UNSET VACUUM WAITFOR WHENEVER"
+    "SHOW SIGNAL SPOOL SYSTEM THROW UNCACHE UNLISTEN UNLOCK UNSET VACUUM WAITFOR WHENEVER"
+)
+_BUILT_IN = re.compile(
+    r"(pg|to|has|current|txid|jsonb?|array|make|date|regexp|inet)_\w+|\w+val|set_config|version|\w*timestamp|age|timeofday"
 )
 
 
 def read_piece(piece: Piece, fragments: Fragments) -> Plan:
     cursor = Cursor(piece.tokens, fragments.dialect)
     if piece.role == "routine":
+        body = find(piece.tokens, ("$$",))
+        if runs_into_a_write(piece.tokens[body:]):
+            raise Unreadable
         return Inert()
+    if piece.tokens and piece.tokens[-1].kind == CLIENT:
+        return Inert("call", piece.tokens[-1].text)
+    if cursor.take("SET", "STATEMENT") and cursor.until(("FOR",)) and cursor.take("FOR"):  # MariaDB
+        return _read(cursor.over(cursor.rest()), fragments)
+    cursor.position = 0
+    if runs_into_a_write(piece.tokens):
+        raise Unreadable
     if piece.role != "statement" or piece.in_block:  # Snowflake runs the statement that fills a RESULTSET
         opener = find(piece.tokens, (":=", "DEFAULT")) + 1
         if key_at(piece.tokens, opener) == "(" and key_at(piece.tokens, opener + 1) in _WRITES - {"REPLACE"}:
@@ -54,6 +71,8 @@ def _read(cursor: Cursor, fragments: Fragments) -> Plan:
     if cursor.key == "ALTER" and cursor.peek() == "SESSION":
         return session_statements.read_set(cursor, fragments)
     if cursor.key in _WITHOUT_LINEAGE or cursor.take("UPDATE", "STATISTICS"):
+        return Inert()
+    if cursor.key in ("ENABLE", "DISABLE") and cursor.peek() == "TRIGGER":
         return Inert()
     if cursor.key == "REPLACE" and cursor.peek() == "TABLE":
         return definitions.read_create(cursor, fragments)
@@ -110,7 +129,21 @@ def _read_query(cursor: Cursor, fragments: Fragments) -> Plan:
     if "set_config" in texts and "search_path" in texts[:-2]:
         value = tokens[texts.index("search_path") + 2]
         return Several((read, session_statements.schema_path(cursor, [value])))
+    if cursor.dialect.name == "postgres" and _only_calls_a_function(read.queries[0]):
+        return read._replace(gap=PROCEDURE_CALL)
     return read
+
+
+def _only_calls_a_function(query: exp.Expr) -> bool:
+    """`SELECT refresh_totals()` is how PostgreSQL runs a function for what it writes."""
+    if not isinstance(query, exp.Select) or query.args.get("from_"):
+        return False
+    items = (item.unalias() for item in query.expressions)
+    calls = (item.expression if isinstance(item, exp.Dot) else item for item in items)
+    return any(
+        isinstance(c, exp.Anonymous) and not _BUILT_IN.fullmatch(c.name.lower().removeprefix(PLAIN_CALL))
+        for c in calls
+    )
 
 
 def _read_select_into(cursor: Cursor, fragments: Fragments) -> Plan:
@@ -162,7 +195,9 @@ def _read_with(cursor: Cursor, fragments: Fragments) -> Plan:
 def _read_explain(cursor: Cursor, fragments: Fragments) -> Plan:
     """Only EXPLAIN ANALYZE runs the statement."""
     cursor.next()
-    options = [token.key for token in cursor.until(("SELECT", "WITH", "CREATE", *_WRITES))]
+    options = [
+        token.key.replace("YSE", "YZE") for token in cursor.until(("SELECT", "WITH", "CREATE", *_WRITES))
+    ]
     runs = "ANALYZE" in options and not {"FALSE", "OFF"} & set(options[options.index("ANALYZE") :][:2])
     return _read(cursor.over(cursor.rest()), fragments) if runs and not cursor.done else Inert()
 
@@ -195,13 +230,14 @@ _READERS: dict[str, Callable[[Cursor, Fragments], Plan]] = {
     "DELETE": changes.read_delete,
     "MERGE": changes.read_merge,
     "CREATE": definitions.read_create,
-    "ALTER": definitions.read_alter,
+    "ALTER": alterations.read_alter,
     "DROP": definitions.read_drop,
+    "UNDROP": definitions.read_undrop,
     "TRUNCATE": definitions.read_truncate,
     "REFRESH": definitions.read_refresh,
     "RESTORE": definitions.read_restore,
     "CACHE": definitions.read_cache,
-    **dict.fromkeys(("RENAME", "EXCHANGE"), definitions.read_rename),
+    **dict.fromkeys(("RENAME", "EXCHANGE"), alterations.read_rename),
     "COPY": transfers.read_copy,
     "UNLOAD": transfers.read_unload,
     **dict.fromkeys(("EXPORT", "IMPORT"), transfers.read_export),

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from ..dialects import word_set
 from .cursor import closing, key_at
-from .lexer import SYMBOL, Token
+from .lexer import SYMBOL, WORD, Token
 
 _DML = word_set("SELECT INSERT UPDATE DELETE MERGE")
 _STARTERS = _DML | word_set(
     "WITH CREATE ALTER DROP TRUNCATE DECLARE SET EXEC EXECUTE USE IF ELSE WHILE BEGIN END COMMIT "
     "ROLLBACK SAVE PRINT RAISERROR THROW RETURN BULK OPEN CLOSE FETCH DEALLOCATE WAITFOR GRANT REVOKE "
-    "DENY DBCC BREAK CONTINUE GOTO"
+    "DENY DBCC BREAK CONTINUE GOTO CHECKPOINT ENABLE DISABLE COPY RENAME"
 )
-_NEEDS_MORE = word_set("UNION ALL EXCEPT INTERSECT AS FOR THEN OR BULK GRANT REVOKE DENY , .")
+_NEEDS_MORE = word_set("UNION EXCEPT INTERSECT AS FOR THEN OR BULK GRANT REVOKE DENY , .")
 _OBJECTS = word_set("TABLE VIEW INDEX PROC PROCEDURE FUNCTION SCHEMA DATABASE TRIGGER")
+_KEY_ACTIONS = word_set("CASCADE NO SET")
 _SEMICOLON = Token(SYMBOL, ";", ";")
 
 
@@ -23,6 +24,7 @@ def separate_statements(tokens: list[Token]) -> list[Token]:
     depth = cases = 0
     for index, token in enumerate(tokens):
         key = token.key
+        is_label = token.kind == WORD and key_at(tokens, index + 1) == ":"
         if key == ";":
             head, depth, cases = "", 0, 0
         elif key in ("(", ")"):
@@ -34,7 +36,7 @@ def separate_statements(tokens: list[Token]) -> list[Token]:
             pass
         elif key == "CASE" or cases:
             cases += (key == "CASE") - (key == "END")
-        elif not head or (key in _STARTERS and _starts_statement(tokens, index, head, seen)):
+        elif not head or is_label or (key in _STARTERS and _starts_statement(tokens, index, head, seen)):
             # The splitter tells a block from a transaction by what follows BEGIN.
             if head and head != "BEGIN":
                 separated.append(_SEMICOLON)
@@ -54,10 +56,16 @@ def _starts_statement(tokens: list[Token], index: int, head: str, seen: set[str]
     key, before, after = tokens[index].key, key_at(tokens, index - 1), key_at(tokens, index + 1)
     if before in _NEEDS_MORE or (head == "WITH" and key in _DML):
         return False
+    if before == "ALL" and key_at(tokens, index - 2) == "UNION":
+        return False
     if key in ("SELECT", "EXEC", "EXECUTE"):
         return head != "INSERT" or not seen.isdisjoint(("SELECT", "VALUES", "EXEC", "EXECUTE"))
     if key in ("UPDATE", "DELETE"):
-        return not (before == "ON" and head in ("CREATE", "ALTER"))
+        return not (before == "ON" and head in ("CREATE", "ALTER") and after in _KEY_ACTIONS)
+    if key in ("ENABLE", "DISABLE"):
+        return after == "TRIGGER" and head != "ALTER"
+    if key in ("COPY", "RENAME"):
+        return after == "OBJECT" if key == "RENAME" else after == "INTO" and head != "SELECT"
     if key == "MERGE":
         return after not in ("JOIN", "RANGE")
     if key == "SET":

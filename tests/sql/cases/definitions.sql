@@ -69,6 +69,7 @@ CREATE TABLE t COPY wide; CREATE SNAPSHOT TABLE s CLONE wide FOR SYSTEM_TIME AS 
 --> s sku=wide.sku q1=wide.q1 q2=wide.q2
 --# snowflake a cloned schema is not a table
 CREATE SCHEMA backup CLONE raw
+--! does not name
 --# snowflake,mysql,bigquery,spark like gives columns and no rows
 CREATE TABLE t LIKE mart.facts; INSERT INTO t SELECT * FROM wide
 --> t k=wide.sku c=wide.q1 v=wide.q2
@@ -90,7 +91,7 @@ TRUNCATE TABLE ONLY mart.facts, mart.dim RESTART IDENTITY CASCADE; DROP MATERIAL
 --> a
 --> b
 --# all statements about other objects
-CREATE INDEX i ON orders (id); GRANT SELECT ON orders TO analyst; DROP INDEX i; CREATE SCHEMA s; COMMENT ON TABLE orders IS 'x'; DROP SCHEMA s
+CREATE INDEX i ON orders (id); GRANT SELECT ON orders TO analyst; DROP INDEX i; CREATE SCHEMA s; COMMENT ON TABLE orders IS 'x'; DROP SEQUENCE s
 --# postgres,redshift,tsql select into a temporary table
 SELECT id INTO temp1 FROM orders; SELECT * INTO t FROM temp1
 --> temp1 id=orders.id
@@ -189,3 +190,25 @@ CREATE TABLE t (ds STRING, k INT) USING parquet PARTITIONED BY (ds); INSERT INTO
 --# bigquery a template names the columns of the query
 CREATE TABLE t LIKE mart.facts AS SELECT id, cust, amount FROM orders
 --> t k=orders.id c=orders.cust v=orders.amount
+--# postgres LIKE keeps its place among the columns
+CREATE TABLE t (z int, LIKE wide, y int, LIKE mart.dim); INSERT INTO t SELECT *, 1, cust FROM orders, (SELECT 1) o
+--> t z=orders.id sku=orders.cust q1=orders.ts q2=orders.status y=orders.amount mail=orders.cust
+--# mysql,clickhouse,databricks FIRST and AFTER move a column
+ALTER TABLE mart.facts ADD COLUMN z int FIRST, ADD COLUMN y int AFTER k; INSERT INTO mart.facts SELECT * FROM orders
+--> mart.facts z=orders.id k=orders.cust y=orders.ts c=orders.status v=orders.amount
+--# mysql a rename among other actions
+CREATE TABLE t AS SELECT id FROM orders; ALTER TABLE t ADD z int, RENAME TO mart.u
+--> mart.u id=orders.id
+--# all an unknown action alters nothing
+ALTER TABLE mart.facts FROBNICATE
+--! not understood
+--# postgres,snowflake,duckdb a temporary table that copies only columns
+CREATE TEMP TABLE a AS SELECT id FROM orders WHERE 1 = 0; CREATE TEMP TABLE b AS SELECT id FROM orders LIMIT 0;
+CREATE TEMP TABLE c AS SELECT cust FROM users WHERE 1 = %s LIMIT %s; INSERT INTO a SELECT pid FROM pays;
+CREATE TEMP TABLE IF NOT EXISTS a (id int); INSERT INTO mart.facts SELECT * FROM a, b, c
+--> mart.facts k=pays.pid v=users.cust
+--< orders
+--# postgres,bigquery an unreadable temporary table is not a permanent one
+CREATE TEMP TABLE t AS SELECT id FROM orders WHERE ) (; INSERT INTO mart.facts (k) SELECT id FROM t
+--> mart.facts
+--! not understood

@@ -153,3 +153,26 @@ CREATE TABLE t AS WITH u AS (SELECT STRUCT(STRUCT(id AS a, amount AS b) AS m) s 
 --# spark,databricks members stay apart when collected and exploded
 CREATE TABLE t AS SELECT l.id FROM (SELECT explode(ls) l FROM (SELECT collect_list(struct(id, amount)) ls FROM orders))
 --> t id=orders.id
+--# bigquery members of typed, selected and chosen structs
+CREATE TABLE t AS SELECT s.a, q.b, w.c, e.d FROM (SELECT STRUCT<a INT64, z INT64>(id, amount) s, (SELECT AS STRUCT id z, ts b) q,
+IF(cust > 0, STRUCT(status AS c, ts AS z), NULL) w, ARRAY(SELECT AS STRUCT amount d, id z) l FROM orders), UNNEST(l) e
+--> t a=orders.id b=orders.ts c=orders.status d=orders.amount
+--# spark,databricks members of aggregated, exploded and zipped structs
+CREATE TABLE t AS SELECT m.a, e.b, z.tags FROM (SELECT max(struct(eid a, cust b)) m, collect_list(struct(eid a, cust b)) l, tags, items FROM events)
+LATERAL VIEW explode(l) x AS e LATERAL VIEW explode(arrays_zip(tags, items)) y AS z
+--> t a=events.eid b=events.cust tags=events.tags
+--# spark,databricks keys and values of a map built in place
+CREATE TABLE t AS SELECT explode(map(status, id, 'b', ts)) AS (k, v) FROM orders
+--> t k=orders.status v=orders.id+orders.ts
+--# trino keys and values of an unnested map
+CREATE TABLE t AS SELECT k, v FROM orders CROSS JOIN UNNEST(MAP(ARRAY[status], ARRAY[id])) u (k, v)
+--> t k=orders.status v=orders.id
+--# duckdb members by key
+CREATE TABLE t AS SELECT s['a'] a, struct_extract(s, 'b') b FROM (SELECT struct_pack(a := id, b := ts) s FROM orders)
+--> t a=orders.id b=orders.ts
+--# snowflake members of a built object
+CREATE TABLE t AS SELECT o['a'] a, o:b::int b FROM (SELECT OBJECT_CONSTRUCT('a', id, 'b', ts) o FROM orders)
+--> t a=orders.id b=orders.ts
+--# clickhouse members by position
+CREATE TABLE t ENGINE = Log AS SELECT p.1 a, tupleElement(p, 2) b FROM (SELECT (id, ts) p FROM orders)
+--> t a=orders.id b=orders.ts

@@ -331,3 +331,13 @@ CREATE TABLE function.t AS SELECT a FROM stream.s; INSERT INTO u (pivot) SELECT 
 --# bigquery a pipe that names its rows
 CREATE TABLE t AS FROM orders |> AS o |> JOIN pays USING (id) |> SELECT o.amount, paid
 --> t amount=orders.amount paid=pays.paid
+--# postgres,mysql a comma binds after USING
+INSERT INTO mart.facts SELECT * FROM (SELECT sku FROM wide) w, (SELECT ts, id FROM orders) o JOIN (SELECT id FROM pays) p USING (id)
+--> mart.facts k=wide.sku c=orders.id v=orders.ts
+--< pays
+--# postgres columns are named after functions as they were spelt
+CREATE TABLE t AS SELECT to_char(ts, 'y'), substr(status, 1), trim(status), date_part('y', ts), ceiling(amount) FROM orders
+--> t to_char=orders.ts substr=orders.status btrim=orders.status date_part=orders.ts ceiling=orders.amount
+--# bigquery a WITH expression has only the variables that it uses
+CREATE TABLE t AS SELECT WITH(a AS amount, b AS a + id, c AS ts, b * 2) w FROM orders
+--> t w=orders.amount+orders.id

@@ -254,11 +254,6 @@ INSERT INTO mart.facts (k) SELECT id FROM orders WHERE status = 'a';
 INSERT INTO mart.facts (v) SELECT paid FROM pays WHERE method = 'b';
 --> mart.facts k=orders.id v=pays.paid
 --! not understood
---# postgres a psql command ends with its line
-\set ON_ERROR_STOP on
-INSERT INTO mart.facts (k) SELECT id FROM orders WHERE status = :'wanted'
---> mart.facts k=orders.id
---! not understood
 --# all stray words are not a definition
 CREATE TABLE t oops oops; DROP TABLE u now please
 --! not understood
