@@ -8,7 +8,7 @@ from typing import Any
 
 from ol_airflow_plugin.listener.airflow_facets import plain
 from ol_airflow_plugin.listener.describe import CANCELLED, FAILED, OUTCOME_OF_STATE, Outcome
-from ol_airflow_plugin.listener.host import AIRFLOW_2
+from ol_airflow_plugin.listener.host import AIRFLOW_2, VERSION
 from ol_airflow_plugin.listener.ledger import CLOSED, LOGS_STATES, STOPS_OTHERS, Ledger, Pass, Try
 
 ACTIVE_STATES = frozenset({"running", "deferred", "up_for_reschedule", "awaiting_input"})
@@ -68,7 +68,7 @@ def left_open(
             continue
         if not LOGS_STATES:
             inherited_start = (row.task_id, row.map_index, row.start_date) in earlier_starts
-            if inherited_start or (row.state == "success" and not row.next_method):
+            if inherited_start or (row.state == "success" and not _was_deferred(row)):
                 continue
         if row.state == "running" and not found.archived:  # Its process is still there to close it.
             continue
@@ -95,6 +95,12 @@ def _began(dag_pass: Pass, found: Try) -> bool:
     return bool(found.row.hostname and found.row.start_date and found.row.start_date >= dag_pass.started)
 
 
+def _was_deferred(row: Any) -> bool:
+    """Whether the try ended while it waited for its trigger. Airflow 3.0 keeps `next_method` after a resume."""
+    has_resumed = row.queued_dttm and row.start_date and row.queued_dttm > row.start_date
+    return bool(row.next_method) and not (VERSION == (3, 0) and has_resumed)
+
+
 def _verdict(found: Try, cut_short: bool, fail_stop: bool) -> Verdict:
     state = plain(found.row.state)
     if "failed" in found.events:
@@ -108,7 +114,7 @@ def _verdict(found: Try, cut_short: bool, fail_stop: bool) -> Verdict:
     # Airflow archives a try that was cut off as failed.
     if found.archived and state == "failed" and found.events[-1:] != ["deferred"]:
         return CLEARED
-    if state == "failed" and not LOGS_STATES and not found.row.next_method:
+    if state == "failed" and not LOGS_STATES and not _was_deferred(found.row):
         return CRASHED
     return Verdict(
         OUTCOME_OF_STATE[state], f"The try was set to {state} outside its process: by its trigger, or a mark."

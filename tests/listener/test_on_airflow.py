@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import pytest
 
-from tests.support.deployment import AIRFLOW_2
+from tests.support.deployment import AIRFLOW_2, AIRFLOW_VERSION
 from tests.support.spec import spec_faults, summary_faults
 
 OUTER = "01890a5d-ac96-774b-bcce-b302099a8057"
@@ -158,7 +158,8 @@ def test_a_run_explains_itself(linking):
     assert told == ["manual", "real", "completed", 1, "task"]
     assert linking.run_id in summary["logUrl"]
     of_dag = linking.end()["run"]["facets"]["olAirflow_run"]
-    assert of_dag["dagVersion"] == summary["dagVersion"]
+    assert of_dag["dagVersion"]
+    assert summary.get("dagVersion") == (None if AIRFLOW_VERSION == (3, 0) else of_dag["dagVersion"])
     assert of_dag["queuedSeconds"] >= 0
     assert of_dag["taskStates"] == {"success": 6}
     if AIRFLOW_2:  # There the command line triggered it.
