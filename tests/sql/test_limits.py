@@ -90,6 +90,13 @@ def test_of_a_text_that_is_too_long_the_first_tables_remain(tail):
     assert "the text is over" in result.gaps[-1].cause
 
 
+def test_thousands_of_changes_to_one_table_are_a_gap():
+    result = analyze(
+        "ALTER TABLE t " + ", ".join(f"ADD c{i} int FIRST" for i in range(3000)), dialect="mysql"
+    )
+    assert (names(result.outputs), "only tables" in result.gaps[0].cause) == (["t"], True)
+
+
 def test_constant_rows_and_lists_do_not_count_as_tokens():
     rows, members = ", ".join(["(1, 'a', NULL)"] * 50_000), ", ".join(["1"] * 60_000)
     sql = f"INSERT INTO t (a, b, c) VALUES {rows}, ((SELECT a FROM s WHERE k IN ({members})), 2, 3)"

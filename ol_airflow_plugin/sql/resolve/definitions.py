@@ -8,11 +8,13 @@ from sqlglot import exp
 
 from ..syntax.plans import PARAMETER_VALUE, Create, Name, Rename, Touch, Transfer
 from .ledger import Ledger
-from .relations import GENERATED, NOTHING, Dataset, Field, Item, Relation, Wildcard
+from .relations import GENERATED, NOTHING, Dataset, Field, Item, Relation, Wildcard, unknown
 from .scope import Scope
 from .session import Session, columns_of, set_columns
 from .stars import without
 from .writes import by_name, empty, positional, store
+
+_CHEAP_CHANGE = 1_000  # tracing steps
 
 
 def trace_create(plan: Create, scope: Scope, ledger: Ledger) -> None:
@@ -120,6 +122,15 @@ def trace_transfer(plan: Transfer, scope: Scope, ledger: Ledger) -> None:
 def apply_touch(plan: Touch, session: Session, ledger: Ledger) -> None:
     for name in plan.tables:
         dataset = session.find(name)
+        # Each change goes over all columns.
+        changes = len(plan.column_changes) + len(plan.placements)
+        steps = changes * (changes + len(dataset.rows.items)) // 4
+        session.spend(steps)
+        if session.tables_only and steps > _CHEAP_CHANGE:
+            plan = plan._replace(column_changes=(), placements=())
+            dataset.rows = dataset.rows.with_items(
+                [Wildcard(origins=unknown(f"the columns of {dataset.table} are not known"))]
+            )
         if plan.column_changes:
             _change_columns(dataset, plan.column_changes)
             ledger.change_columns(dataset, plan.column_changes)

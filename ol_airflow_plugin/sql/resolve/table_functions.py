@@ -82,7 +82,7 @@ def _returned(call: exp.Expr, name: str, alias: str, listed: int, scope: Scope) 
     if isinstance(call, exp.Inline) and (members := members_of(element_of(trace_field(call.this, scope)))):
         return members
     if isinstance(call, exp.Explode) and (entry := _entry(call.this, scope)):
-        return [Field("pos", NOTHING)] * isinstance(call, exp.Posexplode) + [*entry]
+        return [Field("pos", NOTHING), *entry] if isinstance(call, exp.Posexplode) else [*entry]
     if listed == 1 and type(call) in (exp.Explode, exp.ExplodeOuter):
         return [Field(None, origins, members=trace_field(call.this, scope).members)]
     if listed:

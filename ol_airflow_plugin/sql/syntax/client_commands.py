@@ -15,7 +15,7 @@ _ARGUMENTS = r"(?:-[ \t]*\r?\n|'[^'\r\n]*'|\"[^\"\r\n]*\"|--[^\r\n]*|(?!/\*)[^;\
 _SQLPLUS = (
     r"SET(?![ \t]+(?:TRANSACTION|ROLE|CONSTRAINTS?)\b)|WHENEVER|SPO(?:OL)?|(?:UN)?DEF(?:INE)?|COL(?:UMN)?"
     r"|VAR(?:IABLE)?|PRINT|SHOW?|[TB]TITLE|BREAK|COMPUTE|CLEAR|TIMING|PAUSE|ACC(?:EPT)?|DESC(?:RIBE)?"
-    r"|(?:EXIT|QUIT)(?!\s+(?:\w+\s+)?WHEN\b)|CONN(?:ECT)?|DISC(?:ONNECT)?|START(?![ \t]+TRANSACTION)|HOST"
+    r"|(?:EXIT|QUIT)(?!\s{1,200}(?:\w+\s{1,200})?WHEN\b)|CONN(?:ECT)?|DISC(?:ONNECT)?|START(?![ \t]+TRANSACTION)|HOST"
 )
 _DOT_COMMAND = rf"\.[a-z]{_LINE}"
 
@@ -69,7 +69,7 @@ class Command(NamedTuple):
 @cache
 def between_statements(dialect: Dialect) -> re.Pattern[str] | None:
     pattern = _BETWEEN_STATEMENTS.get(dialect.name)
-    return re.compile(rf"\s*({pattern})", re.IGNORECASE) if pattern else None
+    return re.compile(pattern, re.IGNORECASE) if pattern else None
 
 
 def read_command(line: str) -> Command:

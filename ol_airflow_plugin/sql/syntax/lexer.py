@@ -149,11 +149,11 @@ class _Lexer:
         tokens = self.tokens
         while self.steps <= MAX_TOKENS and (match := match_at(sql, position)):
             self.steps += 1
-            if (not tokens or tokens[-1].key == ";") and (end := self._for_the_client(position)) > position:
-                position = end
-                continue
             kind = match.lastgroup or SYMBOL
             start, end = match.span(kind)
+            if (not tokens or tokens[-1].key == ";") and (passed := self._for_the_client(position, start)):
+                position = passed
+                continue
             spaced, position, after_comment = after_comment or start > position, end, False
             text = sql[start:end]
             if self.delimiter and kind in (WORD, NUMBER, SYMBOL):
@@ -176,21 +176,21 @@ class _Lexer:
                 position = self._irregular(kind, text, start, spaced)
                 after_comment = kind.endswith("comment")
 
-    def _for_the_client(self, position: int) -> int:
-        """Between two statements, pass a client's command or the rows of a COPY."""
+    def _for_the_client(self, position: int, next_token: int) -> int | None:
+        """Between two statements, where a client's command or the rows of a COPY end."""
         if not self.reads_commands:
-            return position
+            return None
         if self.may_hold_rows:
             keys, self.ended = [token.key for token in self.tokens[self.ended :]], len(self.tokens)
             if "COPY" in keys[:2] and "STDIN" in keys:
                 end = client_commands.end_of_rows(self.sql, position)
                 self.may_hold_rows = end is not None
-                return end or position
+                return end
         pattern = client_commands.between_statements(self.dialect)
-        if pattern and (match := pattern.match(self.sql, position)):
-            self._client_command(match[1])
+        if pattern and (match := pattern.match(self.sql, next_token)):
+            self._client_command(match[0])
             return match.end()
-        return position
+        return None
 
     def _client_command(self, line: str) -> None:
         command, before = client_commands.read_command(line), len(self.tokens)
