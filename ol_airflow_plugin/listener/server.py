@@ -40,9 +40,10 @@ class DagRunReport:
         self._is_reported = policy.dag_is_reported(settings, dag_run.dag_id, dag)
 
     def open(self) -> None:
-        if self._is_reported:
-            self._outlet.record(with_structure(self._start(), self._dag, self._settings))
-        self._book.note(STARTED, self._pass)
+        start = with_structure(self._start(), self._dag, self._settings) if self._is_reported else None
+        self._book.note(STARTED, self._pass)  # First, as without the note the run's end sends its START.
+        if start:
+            self._outlet.record(start)
 
     def close(self, outcome: Outcome, reason: str | None, cut_short: bool) -> None:
         rows = self._book.task_instances()

@@ -22,6 +22,7 @@ pytestmark = pytest.mark.slow
 
 WANTED = os.environ.get("OL_TEST_SCENARIOS", "").split(",")
 CHOSEN = [s for s in SCENARIOS if WANTED == [""] or s.name in WANTED or (s.plain and "plain" in WANTED)]
+METADATA = os.environ.get("OL_TEST_METADATA", "postgres")
 QUIET_SECONDS = 8  # Longer than a heartbeat, after which a stopped task could still send a second end.
 
 
@@ -35,14 +36,13 @@ def airflow(request, tmp_path_factory):
         for name in ("scheduler", "api-server", "dag-processor", *extra)
     }
     with contextlib.ExitStack() as cleanup:
-        kind = os.environ.get("OL_TEST_METADATA", "postgres")
         url = f"sqlite:///{home}/airflow.db"
-        if kind != "sqlite":
+        if METADATA != "sqlite":
             server = (
-                cleanup.enter_context(MySQL()) if kind == "mysql" else request.getfixturevalue("postgres")
+                cleanup.enter_context(MySQL()) if METADATA == "mysql" else request.getfixturevalue("postgres")
             )
             server.execute("CREATE DATABASE lifecycle")
-            url = server.url("lifecycle", "mysql+mysqldb") if kind == "mysql" else server.url("lifecycle")
+            url = server.url("lifecycle", "mysql+mysqldb") if METADATA == "mysql" else server.url("lifecycle")
         dags, env = [Path(__file__).parent / "dags"], {"AIRFLOW__CORE__PARALLELISM": "8"}
         yield cleanup.enter_context(Deployment(home, url, dags, env, extra, spools))
 
@@ -131,6 +131,7 @@ def test_a_close_from_the_server_says_why_it_has_no_datasets(events_of):
     assert (end["inputs"], end["outputs"]) == ([], [])
 
 
+@pytest.mark.skipif(METADATA == "sqlite" and not AIRFLOW_2, reason="there the command line triggers the runs")
 def test_a_run_from_the_rest_api_names_its_user(events_of):
     if AIRFLOW_VERSION == (3, 0):
         pytest.skip("Airflow 3.0 does not record the user with the run")

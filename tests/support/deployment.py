@@ -117,17 +117,10 @@ class Deployment:
         self.wait(f"{dag_id} to be parsed", parsed)
         run_id = run_id or uuid.uuid4().hex
         date = datetime.now(timezone.utc).isoformat() if dated else None
-        if AIRFLOW_2 and "webserver" not in self._extra:
-            self.cli(
-                "dags",
-                "trigger",
-                dag_id,
-                "-r",
-                run_id,
-                "-c",
-                json.dumps(conf or {}),
-                "--no-replace-microseconds",
-            )
+        # On SQLite, Airflow 3's REST API locks itself out for five seconds when it meets a task's request.
+        if "webserver" not in self._extra if AIRFLOW_2 else self._engine.name == "sqlite":
+            options = ["-r", run_id, "-c", json.dumps(conf or {}), "--no-replace-microseconds"]
+            self.cli("dags", "trigger", dag_id, *options, *(["-l", date] if date and not AIRFLOW_2 else []))
         else:
             body = {"dag_run_id": run_id, "logical_date": date, "conf": conf or {}}
             self.api("POST", f"/dags/{dag_id}/dagRuns", body)
