@@ -28,6 +28,8 @@ def trace_create(plan: Create, scope: Scope, ledger: Ledger) -> None:
         if not session.is_temporary(plan.table):
             ledger.forget_drop(session.place(plan.table).table)
         dataset = session.create_temporary(plan.table, rows)
+        if plan.ends_with_transaction:
+            session.drop_at_commit(dataset)
         if plan.is_empty or (plan.query and _has_no_rows(plan.query)):
             empty(dataset)
         elif plan.is_view and plan.query and session.reads_temporary:

@@ -238,15 +238,18 @@ def _act(
     action: Action, targets: list[Source], others: list[Source], scope: Scope
 ) -> list[tuple[Source, Item]]:
     seen = scope
+    # A MERGE's source is the columns after the target's, where a USING has made one of two.
+    width = sum(len(target.rows.items) for target in targets)
     if action.sees != "both":
         seen = (scope.parent or scope).child()
         for source in others if action.sees == "source" else targets:
-            seen.add(_without_datasets(source))
+            seen.add(_without_datasets(source), in_star=False)
+        seen.extend(scope.items[width:] if action.sees == "source" else scope.items[:width])
     for condition in action.conditions:
         scope.influences |= trace(condition, seen, "FILTER")
     target = targets[0]
     layout = target.dataset or Dataset(Table(target.name), target.rows)
-    source_rows = Relation([item for source in others for item in source.rows.items])
+    source_rows = Relation(scope.items[width:])
     items: list[Item] = []
     if action.copies_row == "by_name":
         items = without(by_name(layout, source_rows), frozenset(name.lower() for name in action.excluded))

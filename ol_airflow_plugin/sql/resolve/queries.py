@@ -8,7 +8,8 @@ from graphlib import CycleError, TopologicalSorter
 from sqlglot import exp
 
 from ..result import Subtype
-from .expressions import function_name, trace, trace_field, trace_optional
+from .expressions import trace, trace_field, trace_optional
+from .operands import function_name
 from .pivots import pivoted
 from .relations import (
     NOTHING,

@@ -138,7 +138,7 @@ class Relation:
             return self.with_items(fields)
         for index, item in enumerate(self.items[: len(names)]):
             if isinstance(item, Field) and item.members:
-                fields[index] = fields[index]._replace(members=item.members)
+                fields[index] = fields[index]._replace(type=item.type, members=item.members)
         return self.with_items([*fields, *self.items[len(names) :]])
 
 

@@ -9,7 +9,8 @@ from sqlglot import exp
 from ..dialects import word_set
 from ..syntax.fragments import spelling_of
 from ..syntax.plans import PLAIN_CALL
-from .expressions import function_name, trace, trace_field
+from .expressions import trace, trace_field
+from .operands import function_name
 from .relations import Field, Item, Relation, Wildcard, derived, every_origin
 from .scope import Scope
 from .stars import expand_star, is_star
@@ -55,6 +56,8 @@ def _select_item(node: exp.Expr, scope: Scope) -> list[Item]:
         return expand_star(node, scope, trace_field)
     value = node.this if isinstance(node, (exp.Alias, exp.Aliases)) else node
     alias = scope.name_of(node.args["alias"]) if isinstance(node, exp.Alias) else None
+    if isinstance(node, exp.Subquery) and (label := node.args.get("alias")):  # T-SQL's `name = (SELECT ...)`
+        alias = scope.name_of(label.this if isinstance(label, exp.TableAlias) else label)
     if scope.dialect.name == "tsql" and isinstance(node, exp.EQ) and node.this.is_string:  # 'name' = value
         return [trace_field(node.expression, scope)._replace(name=node.this.name)]
     if isinstance(node, exp.Aliases) and is_star(value):

@@ -35,6 +35,7 @@ class Session:
         self._attached: set[str] = set()
         self._permanent: dict[Name, Dataset] = {}
         self._temporary: dict[Name, Dataset] = {}
+        self._until_commit: list[tuple[Name, Dataset]] = []
         self._absent: set[Name] = set()  # dropped or renamed away by the script
         self._views: dict[Dataset, tuple[int, Callable[[], Relation]]] = {}
         self._steps = 0
@@ -60,6 +61,10 @@ class Session:
         if plan.attached:
             self._attached.add(plan.attached.lower())
             return
+        if plan.drops_temporary:
+            self._temporary.clear()
+            if not plan.reset:
+                return
         before = self._after_transaction or (self.path, self._path_is_default)
         self._after_transaction = before if plan.is_local else None
         if plan.reset:
@@ -76,6 +81,13 @@ class Session:
         if self._after_transaction:
             self.path, self._path_is_default = self._after_transaction
         self._after_transaction = None
+        for key, dataset in self._until_commit:
+            if self._temporary.get(key) is dataset:
+                del self._temporary[key]
+        self._until_commit.clear()
+
+    def drop_at_commit(self, dataset: Dataset) -> None:
+        self._until_commit.append((self._temporary_key(dataset.table.parts), dataset))
 
     def _is_database(self, name: str) -> bool:
         return name.lower() in self._attached or name.lower() == (self.database or "").lower()

@@ -24,20 +24,22 @@ _NAMED = (exp.Identifier, exp.Dot)
 
 
 def add_from_clause(select: exp.Expr, scope: Scope) -> None:
+    start = len(scope.items)
     if clause := select.args.get("from_"):
         add_source(clause.this, scope)
-    _add_joins(select, scope)
+    _add_joins(select, start, scope)
     if match := select.args.get("match"):
         _reshape(scope, matched(match, scope), match)
 
 
 def add_source(node: exp.Expr, scope: Scope) -> None:
+    start = len(scope.items)
     is_bare_group = _is_join_group(node) and not node.alias and not node.args.get("pivots")
     if is_bare_group or isinstance(node, exp.Final):
         add_source(node.this, scope)
     else:
         scope.add(_source(node, scope))
-    _add_joins(node, scope)
+    _add_joins(node, start, scope)
 
 
 def _is_join_group(node: exp.Expr) -> bool:
@@ -51,11 +53,11 @@ def _is_join_group(node: exp.Expr) -> bool:
     )
 
 
-def _add_joins(owner: exp.Expr, scope: Scope) -> None:
+def _add_joins(owner: exp.Expr, start: int, scope: Scope) -> None:
+    """USING and NATURAL see the columns from `start` on: not a target's, nor those outside parentheses."""
     # sqlglot hangs lateral views on the SELECT, even those that were written before a join.
     laterals = list(owner.args.get("laterals") or ())
     joins = owner.args.get("joins") or ()
-    start = 0  # of the columns since the last comma
     for join in joins:
         while laterals and _offset(laterals[0]) < _offset(join):
             add_source(laterals.pop(0), scope)

@@ -8,6 +8,8 @@ from functools import reduce
 
 from .relations import Field, Item, Relation, Wildcard, derived, every_origin
 
+# The type of a struct that the query built. It tells `row[1]` from `array_of_rows[1]`.
+BUILT_ROW = "built row"
 _STRUCT = re.compile(r"(?:STRUCT|ROW|TUPLE|NESTED)\s*[<(](.*)[>)]", re.IGNORECASE | re.DOTALL)
 _ARRAY = re.compile(r"ARRAY\s*[<(](.*)[>)]|(.*)\[\]", re.IGNORECASE | re.DOTALL)
 _MEMBER = re.compile(r"\s*(?:[`\"]([^`\"]+)[`\"]|(\w+))[\s:]+(.*)", re.DOTALL)

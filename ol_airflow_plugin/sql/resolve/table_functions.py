@@ -7,10 +7,11 @@ import re
 from sqlglot import exp
 
 from ..syntax.plans import File
-from .expressions import column_path, function_name, trace, trace_field
+from .expressions import column_path, trace, trace_field
+from .operands import function_name
 from .relations import NOTHING, Field, Item, Relation, Wildcard, derived, every_origin, unknown
 from .scope import Scope, Source
-from .structs import element_of, members_of
+from .structs import BUILT_ROW, element_of, members_of
 
 _READS_FILES = re.compile(
     r"read_?(csv|parquet|json|ndjson|xlsx|text|blob|avro|files)\w*|(parquet|delta|iceberg)_scan|cloud_files"
@@ -143,7 +144,7 @@ def _unnest(call: exp.Expr, alias: str, columns: list[str], scope: Scope) -> Sou
         alias = columns[0] if columns else alias
         element = elements[0]._replace(name=alias or "unnest")
         members = members_of(element)
-        if not members and not element.type:
+        if not members and element.type in ("", BUILT_ROW):
             members = [
                 Wildcard(origins=everything, is_fallback=bool(alias) or scope.dialect.name != "bigquery")
             ]

@@ -143,6 +143,8 @@ def _with_clauses(cursor: Cursor, plan: Create) -> Plan:
             cursor.group()
         elif cursor.take("LIKE") or cursor.take("PARTITION", "OF"):
             plan = plan._replace(like=((0, cursor.name()),))
+        elif cursor.take("ON", "COMMIT", "DROP"):
+            plan = plan._replace(ends_with_transaction=True)
         elif cursor.take("INHERITS"):
             parents = [(0, cursor.over(item).name()) for item in split(cursor.group())]
             plan = plan._replace(like=(*parents, *plan.like))

@@ -110,6 +110,7 @@ class Create(NamedTuple):
     is_view: bool = False
     materialized: bool = False
     temporary: bool = False
+    ends_with_transaction: bool = False  # ON COMMIT DROP
     replace: bool = False
     if_absent: bool = False
     columns: tuple[str, ...] = ()
@@ -163,6 +164,7 @@ class Use(NamedTuple):
     attached: str | None = None
     reset: bool = False
     is_local: bool = False  # until the transaction ends
+    drops_temporary: bool = False
 
 
 class Cte(NamedTuple):

@@ -139,6 +139,11 @@ def schema_path(cursor: Cursor, tokens: list[Token]) -> Use:
     return Use(database, tuple(name[-1] for name in names if name[-1]))
 
 
+def read_discard(cursor: Cursor, _: Fragments) -> Plan:
+    what = cursor.peek()
+    return Use(reset=what == "ALL", drops_temporary=True) if what in ("ALL", "TEMP", "TEMPORARY") else Inert()
+
+
 def read_attach(cursor: Cursor, _: Fragments) -> Plan:
     cursor.skip(("ATTACH", "OR", "REPLACE", "DATABASE", "IF", "NOT", "EXISTS"))
     stem = cursor.next().text.rpartition("/")[2].partition(".")[0]

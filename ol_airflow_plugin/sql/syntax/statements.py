@@ -19,7 +19,7 @@ from .splitter import Piece
 _WRITES = word_set("INSERT UPDATE DELETE MERGE REPLACE")
 _WITHOUT_LINEAGE = word_set(
     "ADD ANALYSE ANALYZE BACKUP BREAK CHECK CHECKPOINT CLEAR CLOSE CLUSTER COMMENT CONTINUE CONVERT DBCC "
-    "DEALLOCATE DEFINE DENY DESC DESCRIBE DETACH DISCARD EXIT FETCH FLUSH FORCE FSCK GET GOTO GRANT "
+    "DEALLOCATE DEFINE DENY DESC DESCRIBE DETACH EXIT FETCH FLUSH FORCE FSCK GET GOTO GRANT "
     "INSTALL ITERATE KILL LEAVE LIST LISTEN LOCK LS MOVE MSCK NOTIFY NULL OPTIMIZE PRAGMA PREPARE "
     "PRINT PROMPT PURGE PUT RAISE RAISERROR REINDEX RELEASE REMOVE REORG REPAIR RESIGNAL REVOKE RM "
     "SHOW SIGNAL SPOOL SYSTEM THROW UNCACHE UNLISTEN UNLOCK UNSET VACUUM WAITFOR WHENEVER"
@@ -245,6 +245,7 @@ _READERS: dict[str, Callable[[Cursor, Fragments], Plan]] = {
     "BULK": transfers.read_bulk_insert,
     "USE": session_statements.read_use,
     "ATTACH": session_statements.read_attach,
+    "DISCARD": session_statements.read_discard,
     "LET": session_statements.read_declaration,
     **dict.fromkeys(("SET", "RESET"), session_statements.read_set),
     **dict.fromkeys(("CALL", "EXEC", "EXECUTE", "DO"), session_statements.read_call),

@@ -176,3 +176,31 @@ CREATE TABLE t AS SELECT o['a'] a, o:b::int b FROM (SELECT OBJECT_CONSTRUCT('a',
 --# clickhouse members by position
 CREATE TABLE t ENGINE = Log AS SELECT p.1 a, tupleElement(p, 2) b FROM (SELECT (id, ts) p FROM orders)
 --> t a=orders.id b=orders.ts
+--# trino,duckdb a subscript picks a member of a row, and an element of an array of rows
+CREATE TABLE mart.x AS
+SELECT r[1] a, r[2] b, ROW(id, cust)[2] c, rs[1] d, rs[1][2] e
+FROM (SELECT id, cust, ROW(id, amount), ARRAY[ROW(status, ts)] FROM orders) t (id, cust, r, rs)
+--> mart.x a=orders.id b=orders.amount c=orders.cust d=orders.status+orders.ts e=orders.ts
+--# trino an aggregate gives a row, or with a count an array of them
+CREATE TABLE mart.x AS
+SELECT max_by(r, ts)[1] a, max_by(r, ts, 2)[1] b, array_agg(r)[1][2] c, max(CAST(r AS ROW(p int, q int)))[2] d
+FROM (SELECT ts, ROW(id, amount) r FROM orders)
+--> mart.x a=orders.id b=orders.id+orders.amount c=orders.amount d=orders.amount
+--# bigquery a struct's members by position
+CREATE TABLE mart.x AS SELECT s[OFFSET(0)] a, s[ORDINAL(2)] b, s[1] c FROM (SELECT STRUCT(id, ts) s FROM orders)
+--> mart.x a=orders.id b=orders.ts c=orders.ts
+--# spark,databricks sorting and offsets keep a struct's members apart
+CREATE TABLE mart.x AS
+SELECT sort_array(array(s))[0].id a, before.id b
+FROM (SELECT struct(ts, id) s, lag(struct(ts, id), 1, struct(ts, cust AS id)) OVER (ORDER BY ts) before FROM orders)
+--> mart.x a=orders.id b=orders.id+orders.cust
+--# bigquery subqueries and ARRAY_CONCAT keep a struct's members apart
+CREATE TABLE mart.x AS
+SELECT one.p a, e.p b, f.q c, g.p d
+FROM (
+  SELECT (SELECT STRUCT(pid AS p, paid AS q) FROM pays LIMIT 1) one,
+    ARRAY(SELECT STRUCT(pid AS p, paid AS q) FROM pays) many,
+    ARRAY_CONCAT([STRUCT(id AS p, ts AS q)], [STRUCT(cust, amount)]) joined
+  FROM orders
+), UNNEST(many) e, UNNEST((SELECT ARRAY_AGG(STRUCT(pid AS p, paid AS q)) FROM pays)) f, UNNEST(joined) g
+--> mart.x a=pays.pid b=pays.pid c=pays.paid d=orders.id+orders.cust

@@ -341,3 +341,9 @@ CREATE TABLE t AS SELECT to_char(ts, 'y'), substr(status, 1), trim(status), date
 --# bigquery a WITH expression has only the variables that it uses
 CREATE TABLE t AS SELECT WITH(a AS amount, b AS a + id, c AS ts, b * 2) w FROM orders
 --> t w=orders.amount+orders.id
+--# postgres,mysql,duckdb a join in parentheses does not take in what is before it
+INSERT INTO mart.facts
+SELECT * FROM (SELECT pid FROM pays) p
+LEFT JOIN ((SELECT id, ts FROM orders) o JOIN (SELECT emp id FROM staff) s USING (id)) ON true
+--> mart.facts k=pays.pid c=orders.id v=orders.ts
+--< staff

@@ -276,3 +276,16 @@ INSERT INTO mart.facts (k) SELECT id FROM orders WHERE status @@to_tsquery('a')
 --# bigquery a nested struct
 CREATE TABLE t AS SELECT STRUCT(STRUCT(STRUCT(STRUCT(STRUCT(id AS e, ts AS f) AS d, cust AS g) AS c) AS b) AS a) AS s FROM orders
 --> t s=orders.id+orders.ts+orders.cust
+--# clickhouse conditions and keys under stacked combinators
+CREATE TABLE mart.x ENGINE = Log AS
+SELECT sumIfState(amount, status = 1) a, argMaxIf(amount, ts, status = 1) b, argMinState(id, ts) c,
+  quantilesIfState(0.5)(id, status = 1) d, minIfOrNull(id, status = 1) e, sumIfMerge(amount) f
+FROM orders
+--> mart.x a=orders.amount b=orders.amount c=orders.id d=orders.id e=orders.id f=orders.amount
+--# tsql a subquery named with an equals sign
+SELECT id, [last paid] = (SELECT max(paid) FROM pays p WHERE p.id = o.id) INTO mart.x FROM orders o
+--> mart.x id=orders.id "last paid=pays.paid"
+--# snowflake the unit of TRUNC is no column
+INSERT INTO mart.facts (k, v) SELECT TRUNC(ts, month), TRUNC(day, 2) FROM orders
+--? no catalog
+--> mart.facts k=orders.ts v=orders.day

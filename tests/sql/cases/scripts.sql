@@ -267,3 +267,25 @@ INSERT mart.facts (k) SELECT id FROM orders WHERE status IN (r'a\';', """b\"""",
 BEGIN; SET LOCAL search_path TO stg; CREATE TABLE mart.a AS SELECT id FROM orders; COMMIT; CREATE TABLE mart.b AS SELECT id FROM orders
 --> mart.a id=stg.orders.id
 --> mart.b id=orders.id
+--# postgres ON COMMIT DROP lasts until the commit, not the end of a block
+BEGIN;
+CREATE TEMP TABLE orders ON COMMIT DROP AS SELECT pid AS id FROM pays;
+DO $$ BEGIN NULL; END $$;
+INSERT INTO mart.dim (k) SELECT id FROM orders;
+COMMIT;
+INSERT INTO mart.facts (k) SELECT id FROM orders
+--> mart.dim k=pays.pid
+--> mart.facts k=orders.id
+--# postgres DISCARD TEMP drops temporary tables, and DISCARD ALL resets the path too
+SET search_path = stg;
+CREATE TEMP TABLE orders AS SELECT pid AS id FROM raw.pays;
+DISCARD PLANS;
+INSERT INTO mart.part (k) SELECT id FROM orders;
+DISCARD TEMP;
+INSERT INTO mart.dim (k) SELECT id FROM orders;
+CREATE TEMP TABLE orders (id int);
+DISCARD ALL;
+INSERT INTO mart.facts (k) SELECT id FROM orders
+--> mart.part k=pays.pid
+--> mart.dim k=stg.orders.id
+--> mart.facts k=orders.id

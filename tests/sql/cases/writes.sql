@@ -232,3 +232,12 @@ INSERT INTO (SELECT k, v FROM mart.facts WHERE k > 0 WITH CHECK OPTION) SELECT i
 --# spark a union in a FROM-first insert
 FROM orders INSERT INTO mart.facts SELECT id, cust, amount UNION ALL SELECT 1, 2, 3
 --> mart.facts k=orders.id c=orders.cust v=orders.amount
+--# postgres,snowflake,databricks a MERGE's source has one column for a USING
+MERGE INTO stg.orders t USING orders o JOIN users u USING (cust) ON t.id = o.id
+WHEN NOT MATCHED THEN INSERT (cust) VALUES (cust)
+--> stg.orders cust=orders.cust
+--< users
+--# postgres a join after FROM does not take in the target
+UPDATE stg.orders t SET amount = j.cust FROM orders o JOIN users USING (cust) AS j
+--> stg.orders amount=orders.cust
+--< users
