@@ -171,10 +171,11 @@ class Deployment:
             "core.dagbag_import_timeout": "120",
             "scheduler.trigger_timeout_check_interval": "3",
         }
+        if AIRFLOW_VERSION < (3, 1):  # These cannot build a Fernet with recent cryptography releases.
+            settings["core.fernet_key"] = ""
         if AIRFLOW_2:
             settings |= {
                 "api.auth_backends": "airflow.api.auth.backend.default",
-                "core.fernet_key": "",  # 2.11.2 cannot build a Fernet with recent cryptography releases.
                 "core.dag_file_processor_timeout": "180",
                 "scheduler.min_file_process_interval": "600",
                 "scheduler.scheduler_zombie_task_threshold": "45",
