@@ -144,7 +144,9 @@ def flush(settings: Settings, timeout: float, progress: Callable[[int], None] | 
                 progress(status.read(spool).get("backlog", 0))
         if now > deadline:
             return False
-        time.sleep(0.05)
+        # A look into a large folder is slow, and holds up the sender's removals.
+        is_large = status.read(spool).get("backlog", 0) > 1000
+        time.sleep(min(1.0, deadline - now) if is_large else 0.05)
     status.await_empty_report(spool, timeout=1)
     return True
 

@@ -50,6 +50,8 @@ def complete_foreign(event: Json, airflow_version: str) -> Json:
 
 def _data(value: Any) -> Any:
     """What the client's `Serde.to_dict` gives, in one pass: its two cost more than all else in the sender."""
+    if type(value) is str:
+        return value
     if isinstance(value, dict):
         return {key: _data(item) for key, item in value.items() if item is not None}
     if isinstance(value, (list, tuple)):
