@@ -164,6 +164,9 @@ def test_a_run_explains_itself(linking):
     assert of_dag["taskStates"] == {"success": 6}
     if AIRFLOW_2:  # There the command line triggered it.
         assert of_dag["actor"] == pwd.getpwuid(os.getuid()).pw_name
+    elif AIRFLOW_VERSION == (3, 0):  # Its DAG runs do not record who triggered them.
+        assert "actor" not in of_dag
+        assert "actor" not in summary
     else:
         assert of_dag["actor"] == summary["actor"] == "Anonymous"
 
