@@ -134,6 +134,7 @@ def flush(settings: Settings, timeout: float, progress: Callable[[int], None] | 
     nudged_at = -1.0
     while not _is_empty(spool):
         now = time.monotonic()
+        backlog = status.read(spool).get("backlog", 0)
         if now - nudged_at > 1:
             if usable:
                 launcher.ensure(insist=nudged_at < 0, hurry=True)
@@ -141,12 +142,11 @@ def flush(settings: Settings, timeout: float, progress: Callable[[int], None] | 
                 spool.wake(hurry=True)
             nudged_at = now
             if progress:
-                progress(status.read(spool).get("backlog", 0))
+                progress(backlog)
         if now > deadline:
             return False
         # A look into a large folder is slow, and holds up the sender's removals.
-        is_large = status.read(spool).get("backlog", 0) > 1000
-        time.sleep(min(1.0, deadline - now) if is_large else 0.05)
+        time.sleep(min(1.0, deadline - now) if backlog > 1000 else 0.05)
     status.await_empty_report(spool, timeout=1)
     return True
 
