@@ -75,7 +75,8 @@ def measure(size: int, batch: bool) -> tuple[str, ...]:
         backend = multiprocessing.get_context("fork").Process(target=receive, args=(listener, received))
         try:
             for transition in transitions(size):
-                spool.write(transition.run.run_id, record.encode(transition=transition, lineage=LINEAGE))
+                line = record.encode(transition=transition, lineage=LINEAGE, variables={})
+                spool.write(transition.run.run_id, line)
             hook = hook_cost(settings)
             while not status.failing(status.read(spool)):
                 time.sleep(0.1)
