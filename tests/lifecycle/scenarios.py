@@ -33,8 +33,8 @@ class Driver:
     def clear_run(self):
         self.send("POST", "/clear", {"dry_run": False})
 
-    def release(self):
-        (self.airflow.home / f"markers/{self.dag_id}.release").touch()
+    def release(self, marker="release"):
+        (self.airflow.home / f"markers/{self.dag_id}.{marker}").touch()
 
     def wait_busy(self):
         self.airflow.wait(
@@ -70,6 +70,8 @@ def mark_failed_then_release(driver):
     driver.wait_busy()
     driver.mark("failed")
     driver.release()
+    driver.wait_state("success" if AIRFLOW_2 else "failed")
+    driver.release("settled")
 
 
 def mark_dag_run_failed(driver):
@@ -177,7 +179,9 @@ SCENARIOS = [
     Scenario("mark_failed_bash", [FAILED], [FAILED], mark("failed")),
     Scenario("mark_success", [DONE], [DONE], mark("success")),
     Scenario("mark_success_bash", [DONE], [DONE], mark("success")),
-    Scenario("mark_failed_then_finishes", OVERWRITTEN, [FAILED], mark_failed_then_release),
+    Scenario(
+        "mark_failed_then_finishes", OVERWRITTEN, [FAILED], mark_failed_then_release, {".hold": [SKIPPED]}
+    ),
     Scenario(
         "mark_after_the_end", [PARTLY], [FAILED], mark_after_the_end, {".fine": [DONE], ".hold": [DONE]}
     ),
